@@ -1,0 +1,1 @@
+"""Hierarchical Bayesian reinforcement-learning models of people's choices."""

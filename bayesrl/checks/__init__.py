@@ -1,0 +1,1 @@
+"""Comparing models and checking them against behaviour."""

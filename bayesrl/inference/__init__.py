@@ -1,0 +1,1 @@
+"""The hierarchy, its samplers, maximum likelihood and saved fits."""

@@ -1,0 +1,59 @@
+"""Numba compilation with the package's settings, and threads to run the result on."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+
+@cache
+def _digest() -> str:
+    """Hash every source file that holds compiled code."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    compiled_sources = (text for text in sources if b"@compiled" in text or b"@intrinsic" in text)
+    return hashlib.sha256(b"".join(compiled_sources)).hexdigest()
+
+
+class _PackageCache(FunctionCache):
+    """Numba watches only a function's own file, so an edited callee would run stale."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        return (*super()._index_key(sig, codegen), _digest())
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function on first use, cached on disk and free of the interpreter lock."""
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher._cache = _PackageCache(function)
+    return dispatcher
+
+
+def compiled_in_place(function: Callable[..., Any]) -> Any:
+    """Compile a function that allocates nothing, which spares it atomic reference counts."""
+    return compiled(function, _nrt=False)
+
+
+def available_cores() -> int:
+    """Count the cores that this process may use; ``BAYESRL_CORES`` overrides the count."""
+    if stated := os.environ.get("BAYESRL_CORES"):
+        return max(1, int(stated))
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def thread_map[T, R](
+    function: Callable[[T], R], items: Iterable[T], cores: int | None = None
+) -> list[R]:
+    """Apply a function that releases the interpreter lock to each item, keeping their order."""
+    workers = cores or available_cores()
+    if workers == 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,1 @@
+"""The model library: one file a model."""
