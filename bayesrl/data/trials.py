@@ -1,0 +1,320 @@
+"""The trial table, with the arrays that models run on."""
+
+import hashlib
+import html
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from bayesrl.errors import DataError
+
+type Menus = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trials:
+    """People's choices and rewards: a row a trial, in play order, one subject after another.
+
+    Make one with `read_trials`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The trial table and its covariates. The index is each row's position in the input.
+    subjects : Index
+        Labels in order of first appearance; "experiment/subject" where ids repeat across
+        experiments.
+    options : tuple of str
+        Labels in natural order.
+    bounds : ndarray
+        Subject ``s`` has rows ``bounds[s]:bounds[s + 1]``.
+    choice : ndarray
+        Index into `options`, or -1 on a missed trial.
+    reward : ndarray
+        NaN unless it was shown.
+    menus : tuple of tuple of int
+        The distinct offered sets, each in the order first spelt.
+    menu : ndarray
+        Index into `menus`.
+    new_episode : ndarray
+        True where learning starts afresh, which includes each subject's first row.
+    outcomes : ndarray or None
+        Shown outcomes by row and option, NaN where not shown. None without ``reward_<option>``
+        columns.
+    notes : tuple of str
+        What was understood or left out in reading, and why.
+    """
+
+    table: pd.DataFrame
+    subjects: pd.Index
+    options: tuple[str, ...]
+    bounds: NDArray[np.int64]
+    choice: NDArray[np.int32]
+    reward: NDArray[np.float64]
+    menus: Menus
+    menu: NDArray[np.int32]
+    new_episode: NDArray[np.bool_]
+    outcomes: NDArray[np.float64] | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame, options: Sequence[str] = ()) -> Self:
+        """Build trials from a table that a program made, with no cleaning or guessing.
+
+        Parameters
+        ----------
+        table : DataFrame
+            Has the trial table's exact column names, its rows in play order, and each subject's
+            rows together. Categorical columns are the fastest.
+        options : sequence of str, optional
+            Options that exist even if the table never names them.
+
+        Returns
+        -------
+        Trials
+        """
+        first = changes(*(table[name] for name in ("experiment", "subject") if name in table))
+        chosen, spelt = _distinct(table, "choice")
+        offered, sets = _distinct(table, "offered")
+        named = {*map(str, options), *spelt, *(label for text in sets for label in text.split("|"))}
+        labels = tuple(sorted(named, key=natural_key))
+        position = {label: i for i, label in enumerate(labels)}
+        choice = np.array([*(position[label] for label in spelt), -1], np.int32)[chosen]
+        menus, menu = _menus(offered, sets, position)
+        shown = choice >= 0
+        if "feedback" in table:
+            shown &= _floats(table["feedback"]) != 0
+        reward = np.where(shown, _floats(table["reward"]), np.nan)
+        trials = cls(
+            table=pd.DataFrame({name: _plain(table[name]) for name in table}, copy=False),
+            subjects=_subject_labels(table[first]),
+            options=labels,
+            bounds=np.append(np.flatnonzero(first), len(table)).astype(np.int64),
+            choice=choice,
+            reward=reward,
+            menus=menus,
+            menu=menu,
+            new_episode=first | changes(table["episode"]) if "episode" in table else first,
+            outcomes=_outcomes(table, labels, choice, reward),
+        )
+        return trials.validated()
+
+    def validated(self) -> Self:
+        """Return these trials after checking every size and index, which compiled code trusts."""
+        rows, bounds, n = len(self.table), self.bounds, self.n_options
+        arrays = (self.choice, self.reward, self.menu, self.new_episode)
+        if not rows:
+            raise DataError("There are no trials.")
+        if not self.subjects.is_unique:
+            raise DataError("Each subject's rows must be together. Use read_trials to sort them.")
+        if not (
+            all(array.shape == (rows,) for array in arrays)
+            and (self.outcomes is None or self.outcomes.shape == (rows, n))
+            and bounds.shape == (self.n_subjects + 1,)
+            and (bounds[0], bounds[-1]) == (0, rows)
+            and (np.diff(bounds) > 0).all()
+            and self.new_episode[bounds[:-1]].all()
+            and all(m and len(set(m)) == len(m) and 0 <= min(m) <= max(m) < n for m in self.menus)
+            and -1 <= self.choice.min() <= self.choice.max() < n
+            and 0 <= self.menu.min() <= self.menu.max() < len(self.menus)
+        ):
+            raise DataError("The trials are damaged: a size or an index is out of range.")
+        allowed = np.zeros((len(self.menus), n + 1), bool)
+        for row, menu in zip(allowed, self.menus, strict=True):
+            row[[*menu, -1]] = True
+        if not all(allowed.flat) and not allowed[self.menu, self.choice].all():
+            raise DataError("A choice was not on offer. Use read_trials to find the row.")
+        return self
+
+    def __len__(self) -> int:
+        return len(self.choice)
+
+    @property
+    def n_subjects(self) -> int:
+        """The number of subjects."""
+        return len(self.subjects)
+
+    @property
+    def n_options(self) -> int:
+        """The number of options."""
+        return len(self.options)
+
+    @cached_property
+    def n_choices(self) -> NDArray[np.int64]:
+        """The number of choices that each subject made, which leaves out missed trials."""
+        return np.add.reduceat(self.choice >= 0, self.bounds[:-1], dtype=np.int64)
+
+    @cached_property
+    def subject_index(self) -> NDArray[np.int64]:
+        """Each row's index into `subjects`."""
+        return np.repeat(np.arange(self.n_subjects), np.diff(self.bounds))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that a likelihood sees. Covariates do not enter it."""
+        names = [list(map(str, self.subjects)), self.options, [sorted(m) for m in self.menus]]
+        digest = hashlib.sha256(json.dumps(names).encode())
+        for array in (self.bounds, self.choice, self.menu, self.new_episode):
+            digest.update(array.tobytes())
+        for values in (self.reward, self.outcomes):
+            if values is not None:  # NaN and zero each have several bit patterns
+                digest.update(np.where(np.isnan(values), np.inf, values + 0.0).tobytes())
+        return digest.hexdigest()
+
+    def select(self, row_mask: ArrayLike) -> Self:
+        """Keep some rows.
+
+        Parameters
+        ----------
+        row_mask : array of bool
+            One entry a row, in the order of `table`.
+
+        Returns
+        -------
+        Trials
+            With the same options and labels, and without the subjects who have no row left.
+        """
+        keep = np.asarray(row_mask)
+        if keep.dtype != bool or keep.shape != (len(self),):
+            raise DataError(f"select needs True or False for each of the {len(self)} rows.")
+        if not keep.any():
+            raise DataError("The selection leaves no trials.")
+        counts = np.bincount(self.subject_index[keep], minlength=self.n_subjects)
+        menu, used = pd.factorize(self.menu[keep])
+        return replace(
+            self,
+            table=self.table[keep],
+            subjects=self.subjects[counts > 0],
+            bounds=np.append(0, np.cumsum(counts[counts > 0])),
+            choice=self.choice[keep],
+            reward=self.reward[keep],
+            menus=tuple(self.menus[i] for i in used),
+            menu=menu.astype(np.int32),
+            new_episode=changes(np.cumsum(self.new_episode)[keep]),
+            outcomes=None if self.outcomes is None else self.outcomes[keep],
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a trial table that `read_trials` reads back to the same trials.
+
+        Returns
+        -------
+        DataFrame
+            `table`, with the offers and the order of trials spelt out. An option that `select`
+            left with no offer is not in it.
+        """
+        frame = self.table.reset_index(drop=True)
+        start = self.bounds[self.subject_index]
+        first = changes(start)
+        if not _subject_labels(frame[first]).equals(self.subjects):
+            frame["subject"] = self.subjects[self.subject_index]
+        if "offered" not in frame:
+            frame["offered"] = "|".join(self.options)
+        if "trial" not in frame or not (first | (frame["trial"].diff() > 0)).all():
+            frame["trial"] = np.arange(len(self)) - start + 1
+        if "episode" in frame and (self.new_episode & ~first & ~changes(frame["episode"])).any():
+            count = np.cumsum(self.new_episode)
+            frame["episode"] = count - count[start] + 1
+        return frame
+
+    def __repr__(self) -> str:
+        return (
+            f"Trials(subjects: {self.n_subjects:,}, trials: {len(self):,}, "
+            f"missed: {(self.choice < 0).sum():,}, options: {listing(self.options)})"
+        )
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
+        table = self.table.to_html(max_rows=10, max_cols=20, border=0)
+        return f"<div><p><b>{html.escape(repr(self))}</b></p><ul>{notes}</ul>{table}</div>"
+
+
+def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:
+    """Mark the first row, and each row where any of the columns differs from the row before."""
+    changed = np.arange(len(columns[0])) == 0
+    for column in columns:
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes = pd.Series(column).cat.codes.to_numpy()
+        else:
+            codes = np.asarray(column) if column.dtype.kind in "biu" else pd.factorize(column)[0]
+        changed[1:] |= codes[1:] != codes[:-1]
+    return changed
+
+
+def natural_key(label: str) -> tuple[list[str | int], str]:
+    """Sort text as people do: 2 before 10, and a before B."""
+    parts = re.split(r"(\d{1,100})", label.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], label
+
+
+def listing(items: Sequence[object], most: int = 10) -> str:
+    """Join the first few items with commas, and count the rest."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
+
+
+def _distinct(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
+    """Return a column's codes (-1 where blank or absent) and its distinct values as text."""
+    if name not in table:
+        return np.full(len(table), -1, np.int8), []
+    codes, values = pd.factorize(table[name])
+    return codes, [str(value) for value in values]
+
+
+def _floats(column: pd.Series) -> NDArray[np.float64]:
+    return column.to_numpy(np.float64, na_value=np.nan)
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Give a column a dtype that compares simply and can be saved."""
+    if column.name in ("choice", "offered"):
+        column = column.astype("category").cat.rename_categories(str)
+    elif column.name not in ("subject", "experiment", "episode", "phase"):
+        return column.astype("str") if column.dtype == object else column
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    levels, codes = column.cat.categories, column.cat.codes.to_numpy()
+    if levels.dtype.kind == "i" and codes.min(initial=0) >= 0:
+        return pd.Series(levels.to_numpy()[codes], column.index, copy=False)
+    return pd.Series(levels.astype("str").array.take(codes, allow_fill=True), column.index)
+
+
+def _subject_labels(first_rows: pd.DataFrame) -> pd.Index:
+    labels = first_rows["subject"].tolist()
+    if "experiment" in first_rows and len(set(labels)) < len(labels):
+        labels = [f"{e}/{s}" for e, s in zip(first_rows["experiment"], labels, strict=True)]
+    return pd.Index(labels, name="subject")
+
+
+def _menus(
+    offered: np.ndarray, sets: list[str], position: dict[str, int]
+) -> tuple[Menus, NDArray[np.int32]]:
+    """Merge the spellings of each offered set. A blank (-1) offers every option."""
+    spellings = [tuple(position[label] for label in text.split("|")) for text in sets]
+    spellings.append(tuple(position.values()))
+    found: dict[frozenset[int], tuple[int, tuple[int, ...]]] = {}
+    index = np.zeros(len(spellings), np.int32)
+    for code in pd.unique(offered) if sets else [-1]:
+        index[code], _ = found.setdefault(frozenset(spellings[code]), (len(found), spellings[code]))
+    return tuple(menu for _, menu in found.values()), index[offered]
+
+
+def _outcomes(
+    table: pd.DataFrame, options: Sequence[str], choice: np.ndarray, reward: np.ndarray
+) -> NDArray[np.float64] | None:
+    present = {i: name for i, label in enumerate(options) if (name := f"reward_{label}") in table}
+    if not present:
+        return None
+    outcomes = np.full((len(table), len(options)), np.nan)
+    for i, name in present.items():
+        outcomes[:, i] = _floats(table[name])
+    outcomes[np.arange(len(table)), choice] = reward
+    outcomes[np.isnan(reward)] = np.nan
+    return outcomes
