@@ -113,24 +113,27 @@ def _fit_concentration(likelihood: np.ndarray) -> np.ndarray:
     """Solve concentration = 1 + attributed subjects.
 
     Repeating that update takes many times as many steps as there are subjects when two models are
-    alike, so Newton's step is taken wherever it does better.
+    alike, so each round adds Newton's step, shortened until it does no harm.
     """
     n_subjects, n_models = likelihood.shape
-    concentration = np.full(n_models, 1 + n_subjects / n_models)
+    total = n_subjects + n_models
+    concentration = np.ones(n_models)
     for _ in range(_MAX_STEPS):
+        concentration = 1 + _attribute(likelihood, concentration).sum(axis=0)
         attribution = _attribute(likelihood, concentration)
-        counts = attribution.sum(axis=0)
-        plain = 1 + counts
-        slope = (np.diag(counts) - attribution.T @ attribution) * special.polygamma(
-            1, concentration
-        )
-        step = np.linalg.solve(np.eye(n_models) - slope, plain - concentration)
+        # The diagonal takes its value at the solution, which keeps every step pointing uphill.
+        coupling = np.diag(concentration - 1) - attribution.T @ attribution
+        slope = np.eye(n_models) - coupling * special.polygamma(1, concentration)
+        step = np.linalg.solve(slope, 1 + attribution.sum(axis=0) - concentration)
         if np.abs(step / concentration).max() < 1e-7:
             return concentration + step
-        to_beat = _free_energy(likelihood, plain) - 1e-12 * concentration.sum()
-        shortened = (concentration + step / 2**halvings for halvings in range(30))
-        better = (c for c in shortened if c.min() > 0.5 and _free_energy(likelihood, c) >= to_beat)
-        concentration = next(better, plain)
+        to_beat = _free_energy(likelihood, concentration) - 1e-12 * total
+        for halvings in range(30):
+            candidate = np.maximum(concentration + step / 2**halvings, 1)
+            candidate *= total / candidate.sum()
+            if _free_energy(likelihood, candidate) >= to_beat:
+                concentration = candidate
+                break
     raise RuntimeError("The model frequencies did not converge.")
 
 

@@ -102,8 +102,8 @@ def ttest_bf_from_t(
     TTestBayesFactor
         As from `ttest_bf`, with a ``mean`` of NaN.
     """
-    if not math.isfinite(t):
-        raise BayesrlError(f"`t` must be a finite number, not {t}.")
+    if not abs(t) <= 1e300:
+        raise BayesrlError(f"`t` must be a finite number, at most 1e300 in size, not {t}.")
     if not 0 < scale < math.inf:
         raise BayesrlError(f"`scale` must be a positive number, such as 0.707, not {scale}.")
     sizes = [as_count(n, "n", 2)]

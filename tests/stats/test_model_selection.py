@@ -69,6 +69,14 @@ def test_solves_its_equation_whatever_the_order_and_offsets(n_subjects, n_models
     assert_allclose(moved.protected_exceedance[::-1], result.protected_exceedance, atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("spread", [0.003, 0.03, 0.3])
+def test_converges_for_thousands_of_subjects_and_models_that_are_alike(spread, seed):
+    rng = np.random.default_rng(seed)
+    result = group_model_selection(spread * rng.normal(rng.normal(size=26), size=(6000, 26)))
+    assert_allclose(result.concentration, 1 + result.attribution.sum(axis=0), rtol=1e-10)
+
+
 def test_recovers_the_frequencies_of_a_simulated_population():
     rng = np.random.default_rng(0)
     means, shares = np.array([-2, 0, 2]), [0.5, 0.3, 0.2]
