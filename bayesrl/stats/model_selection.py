@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from bayesrl.errors import BayesrlError
 
@@ -81,7 +82,9 @@ def group_model_selection(log_evidence: ArrayLike) -> GroupModelSelection:
         )
     likelihood = np.exp(evidence - best)
 
-    concentration = _fit_concentration(likelihood)
+    # On a busy machine, threads make these small matrix products many times slower.
+    with threadpool_limits(1, user_api="blas"):
+        concentration = _fit_concentration(likelihood)
     log_evidence_if_equal = np.log(likelihood.mean(axis=1)).sum()
     risk = float(special.expit(log_evidence_if_equal - _free_energy(likelihood, concentration)))
     exceedance = _exceedance(concentration)
