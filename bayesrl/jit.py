@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -9,22 +10,28 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 from numba.core.caching import FunctionCache
 
 
 @cache
-def _digest() -> str:
-    """Hash every source file that holds compiled code."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    compiled_sources = (text for text in sources if b"@compiled" in text or b"@intrinsic" in text)
-    return hashlib.sha256(b"".join(compiled_sources)).hexdigest()
+def _digest(module: str) -> str:
+    """Hash a module's source and constants, and those of the compiled code that it imports."""
+    names = vars(sys.modules[module])
+    callees = {value.__module__ for value in names.values() if numba.extending.is_jitted(value)}
+    parts = [
+        Path(names["__file__"]).read_bytes(),
+        [value for name, value in names.items() if name.isupper() and type(value) in (int, float)],
+        [_digest(callee) for callee in sorted(callees - {module})],
+    ]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 class _PackageCache(FunctionCache):
     """Numba watches only a function's own file, so an edited callee would run stale."""
 
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(sig, codegen), _digest())
+        return (*super()._index_key(sig, codegen), _digest(self._py_func.__module__))
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -37,6 +44,11 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
 def compiled_in_place(function: Callable[..., Any]) -> Any:
     """Compile a function that allocates nothing, which spares it atomic reference counts."""
     return compiled(function, _nrt=False)
+
+
+def compiled_inline(function: Callable[..., Any]) -> Any:
+    """Compile an in-place function into its callers, which spares copying its arguments."""
+    return compiled(function, _nrt=False, forceinline=True)
 
 
 def available_cores() -> int:

@@ -1,0 +1,202 @@
+"""The Numba kernel: compiling it for a model, and running it on trials."""
+
+from collections.abc import Mapping
+from functools import cache
+from threading import Lock
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from bayesrl.data.trials import Trials
+from bayesrl.engine import trial_loop as loop
+from bayesrl.engine.program import SETTINGS, Program, assemble, settings_of
+from bayesrl.engine.trial_loop import LANES, Layout, Output, TrialLoop
+from bayesrl.errors import ModelError
+from bayesrl.jit import compiled, compiled_inline
+from bayesrl.modeling.expression import Expr
+from bayesrl.modeling.model import Model
+
+# The state lives on a thread's stack, at 64 bytes a trace.
+MAX_STATE = 8192
+_SIGNATURE = numba.void(*[numba.int64] * 8)
+_COMPILING = Lock()
+
+
+# Callers hold bare addresses, so nothing is ever evicted.
+@cache
+def _compile(program: Program, layout: Layout, output: Output) -> Any:
+    """Compile in memory, keyed by the arithmetic itself, so that no stale copy can exist."""
+
+    @intrinsic
+    def body(context, n, codes, offers, reals, settings, inputs, out, stride):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            TrialLoop(builder, program, layout, output).emit(arguments)
+            return context.get_dummy_value()
+
+        return _SIGNATURE, write
+
+    call: Any = body
+    return numba.cfunc(_SIGNATURE)(lambda a, b, c, d, e, f, g, h: call(a, b, c, d, e, f, g, h))
+
+
+@intrinsic
+def _call(context, address, arguments):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    """Call a kernel by address: code that does so is compiled once and serves every model."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 8)
+        function = builder.inttoptr(values[0], kind.as_pointer())
+        builder.call(function, [builder.extract_value(values[1], i) for i in range(8)])
+        return context.get_dummy_value()
+
+    return numba.void(numba.int64, numba.types.UniTuple(numba.int64, 8)), write
+
+
+class Bound(NamedTuple):
+    """A compiled kernel with its data, in the form that compiled code takes."""
+
+    address: int
+    bounds: np.ndarray
+    codes: np.ndarray
+    offers: np.ndarray
+    reals: np.ndarray
+    settings: np.ndarray
+
+
+@compiled_inline
+def run(kernel: Bound, subject: int, inputs: np.ndarray, out: np.ndarray, stride: int) -> None:
+    """Run one subject's trials for ``inputs[input, lane]``; see `TrialLoop` for ``out``."""
+    first = kernel.bounds[subject]
+    arguments = (
+        kernel.bounds[subject + 1] - first,
+        np.int64(kernel.codes[first:].ctypes.data),
+        np.int64(kernel.offers.ctypes.data),
+        np.int64(kernel.reals[first:].ctypes.data),
+        np.int64(kernel.settings.ctypes.data),
+        np.int64(inputs.ctypes.data),
+        np.int64(out.ctypes.data),
+        np.int64(stride),
+    )
+    _call(kernel.address, arguments)  # type: ignore[call-arg]
+
+
+@compiled
+def _run_many(kernel: Bound, subject: int, points: np.ndarray, out: np.ndarray) -> None:
+    lanes = np.empty((points.shape[1], LANES))
+    flat = out.reshape(-1)
+    for first in range(0, len(points), LANES):
+        for lane in range(LANES):
+            point = min(first + lane, len(points) - 1)
+            for i in range(points.shape[1]):
+                lanes[i, lane] = points[point, i]
+        run(kernel, subject, lanes, flat[first:], out.shape[-1])
+
+
+class Kernel:
+    """A model made ready to run on trials, at many parameter values a call.
+
+    Parameters
+    ----------
+    trials : Trials
+    model : Model
+        Settings that depend on the data are resolved here.
+    links : dict of str to Expr, optional
+        See `assemble`. By default the inputs are the free parameters on their own scale.
+    covariates : ndarray, optional
+        [trial, covariate], for the links to read.
+    """
+
+    def __init__(
+        self,
+        trials: Trials,
+        model: Model,
+        links: Mapping[str, Expr] | None = None,
+        covariates: np.ndarray | None = None,
+    ) -> None:
+        self.trials, self.model = trials, resolve(model, trials)
+        self.program = assemble(self.model, links, forgone=trials.outcomes is not None)
+        if len(self.program.traces) * trials.n_options > MAX_STATE:
+            raise ModelError(
+                f"{model.name} keeps {len(self.program.traces)} traces for each of "
+                f"{trials.n_options} options; the limit is {MAX_STATE} in all. If options are new "
+                "in each episode, reuse their labels."
+            )
+        self.covariates = np.empty((len(trials), 0)) if covariates is None else covariates
+        self.codes, self.offers = pack_codes(trials)
+        sizes = set(map(len, trials.menus))
+        self.layout = Layout(
+            n_options=trials.n_options,
+            n_offered=sizes.pop() if len(sizes) == 1 else None,
+            n_covariates=self.covariates.shape[1],
+            outcomes=self.program.uses_forgone,
+        )
+        settings = settings_of(self.model)
+        self.settings = np.array([settings[name] for name in SETTINGS], dtype=float)
+        scale = settings["reward_scale"]
+        columns = [trials.reward / scale, self.covariates]
+        if self.layout.outcomes:
+            assert trials.outcomes is not None
+            columns += [trials.outcomes / scale, ~np.isnan(trials.outcomes)]
+        self.reals = np.ascontiguousarray(np.nan_to_num(np.column_stack(columns)))
+        self._bounds = np.array(trials.bounds, dtype=np.int64)
+
+    def bind(self, output: Output = "total") -> Bound:
+        """Compile the kernel that gives this output, and attach the data."""
+        address = compile_kernel(self.program, self.layout, output)
+        return Bound(address, self._bounds, self.codes, self.offers, self.reals, self.settings)
+
+    def total(self, subject: int, points: np.ndarray) -> np.ndarray:
+        """Give a subject's log-likelihood at each of ``points[point, input]``."""
+        return self._run("total", subject, points, (), np.nan)
+
+    def pointwise(self, subject: int, points: np.ndarray) -> np.ndarray:
+        """Give each choice's log probability, [trial, point]; 0 on a missed trial."""
+        return self._run("pointwise", subject, points, (self._length(subject),), 0.0)
+
+    def latents(self, subject: int, points: np.ndarray) -> np.ndarray:
+        """Give [trial, field, point]: values, probabilities and then the prediction error.
+
+        Values and probabilities, one an option, are those before the choice. An option that is
+        not offered has NaN for its probability; the error means nothing without feedback.
+        """
+        shape = (self._length(subject), 2 * self.trials.n_options + 1)
+        return self._run("latents", subject, points, shape, np.nan)
+
+    def _length(self, subject: int) -> int:
+        return int(self._bounds[subject + 1] - self._bounds[subject])
+
+    def _run(
+        self, output: Output, subject: int, points: np.ndarray, shape: tuple[int, ...], fill: float
+    ) -> np.ndarray:
+        inputs = [key for op, key in self.program.leaves if op == "input"]
+        # The kernel checks nothing itself.
+        assert 0 <= subject < self.trials.n_subjects and max(inputs, default=-1) < points.shape[1]
+        out = np.full((*shape, -(-len(points) // LANES) * LANES), fill)
+        _run_many(self.bind(output), int(subject), np.array(points, dtype=float, order="C"), out)
+        return out[..., : len(points)]
+
+
+def compile_kernel(program: Program, layout: Layout, output: Output) -> int:
+    """Give the address of a program's kernel, which is compiled once in a process."""
+    with _COMPILING:
+        return _compile(program, layout, output).address
+
+
+def resolve(model: Model, trials: Trials) -> Model:
+    """State a model's reward scale and starting value for these trials."""
+    return model.resolve(trials.reward if trials.outcomes is None else trials.outcomes.ravel())
+
+
+def pack_codes(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    """Lay out each trial's integer codes, and the offers that they point into."""
+    sizes = np.array([len(menu) for menu in trials.menus])
+    codes = np.empty((len(trials), loop.N_CODES), dtype=np.int32)
+    codes[:, loop.CHOICE] = trials.choice
+    codes[:, loop.NEW_EPISODE] = trials.new_episode
+    codes[:, loop.FEEDBACK] = ~np.isnan(trials.reward)
+    codes[:, loop.OFFER_START] = (np.cumsum(sizes) - sizes)[trials.menu]
+    codes[:, loop.N_OFFERED] = sizes[trials.menu]
+    return codes, np.concatenate(trials.menus).astype(np.int32)

@@ -1,0 +1,113 @@
+"""The log-likelihood at stated parameter values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from bayesrl.data.read import read_trials
+from bayesrl.engine.kernel import Kernel
+from bayesrl.errors import ModelError
+from bayesrl.modeling.model import Model
+from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.modeling.rule import suggest
+
+
+def log_likelihood(
+    trials: Any, model: ModelLike, parameters: Mapping[str, Any] | pd.DataFrame
+) -> pd.Series:
+    """Give the log probability of each subject's choices.
+
+    Parameters
+    ----------
+    trials : Trials, DataFrame or path
+    model : str, Rule or Model
+    parameters : dict or DataFrame
+        Each free parameter's value: one for everyone, or one a subject. A Series, or a table such
+        as `fit_mle` returns, is matched to subjects by its labels.
+
+    Returns
+    -------
+    Series
+        One entry a subject.
+    """
+    kernel = Kernel(read_trials(trials), get_model(model))
+    subjects = kernel.trials.subjects
+    points = parameter_table(kernel.model, parameters, subjects)
+    totals = np.array([kernel.total(s, points[s : s + 1])[0] for s in range(len(subjects))])
+    for subject in np.flatnonzero(np.isnan(totals)).tolist():
+        raise not_a_number(kernel, subject, points[subject])
+    return pd.Series(totals, index=subjects, name="log_likelihood")
+
+
+def parameter_table(
+    model: Model, parameters: Mapping[str, Any] | pd.DataFrame, subjects: pd.Index
+) -> np.ndarray:
+    """Check a user's parameter values and lay them out as [subject, free parameter]."""
+    names = [parameter.name for parameter in model.free]
+    if not isinstance(parameters, pd.DataFrame):
+        for name in parameters.keys() - names:
+            raise ModelError(f"{model.name} has no free parameter {name!r}. {suggest(name, names)}")
+    table = np.empty((len(subjects), len(names)))
+    for column, parameter in zip(table.T, model.free, strict=True):
+        name = parameter.name
+        if name not in parameters:
+            raise ModelError(f"{model.name} needs a value for {name}; it has {', '.join(names)}.")
+        values = parameters[name]
+        try:
+            column[:] = values.loc[subjects] if isinstance(values, pd.Series) else values
+        except (KeyError, TypeError, ValueError):
+            raise ModelError(
+                f"{name} must be one number, or one for each of the {len(subjects)} subjects "
+                "(a Series needs their labels as its index)."
+            ) from None
+        for value in column[~((column >= parameter.lower) & (column <= parameter.upper))]:
+            raise ModelError(f"{name} = {value:g} is outside its range {parameter.range_text}.")
+    return table
+
+
+def check_fittable(kernel: Kernel) -> None:
+    """Refuse a model that cannot be fitted, before time is spent on it.
+
+    The kernel's inputs must be the free parameters on their own scale.
+    """
+    model = kernel.model
+    if model.choice_rule == "greedy":
+        raise ModelError(
+            "A greedy choice rule gives probability 0 to any choice but the best, so it cannot be "
+            "fitted. Use it to simulate, and fit epsilon_greedy."
+        )
+    n_subjects = kernel.trials.n_subjects
+    shape = (n_subjects, max(8, 512 // n_subjects), len(model.free))
+    probes = natural_values(model, ndtr(np.random.default_rng(0).normal(0, 1.5, shape)))
+    for subject, points in enumerate(probes):
+        totals = kernel.total(subject, points)
+        for point in points[np.isnan(totals)]:
+            raise not_a_number(kernel, subject, point)
+        if not np.isfinite(totals).any():
+            raise ModelError(
+                f"{model.name} gives probability 0 to the choices of subject "
+                f"{kernel.trials.subjects[subject]}, whatever its parameters. Allow it lapses."
+            )
+
+
+def natural_values(model: Model, shares: np.ndarray) -> np.ndarray:
+    """Map [..., free parameter] from the unit cube onto the parameters' ranges."""
+    lower, upper = np.array([[p.lower, p.upper] for p in model.free]).reshape(-1, 2).T
+    return np.clip(lower + (upper - lower) * shares, lower, upper)
+
+
+def not_a_number(kernel: Kernel, subject: int, point: np.ndarray) -> ModelError:
+    """Explain where a rule first gave NaN."""
+    model = kernel.model
+    trial = int(np.isnan(kernel.pointwise(subject, point[None])).argmax()) + 1
+    values = ", ".join(f"{p.name} = {x:.3g}" for p, x in zip(model.free, point, strict=True))
+    code = model.rule.function.__code__ if model.rule.function else None
+    where = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
+    return ModelError(
+        f"{where}{model.name} gives NaN (not a number) by trial {trial} of subject "
+        f"{kernel.trials.subjects[subject]}, at {values or 'its fixed values'}. Look for 0 / 0, a "
+        "log, root or power of a negative value, or a value that grows without limit."
+    )

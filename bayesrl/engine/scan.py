@@ -1,0 +1,136 @@
+"""A model's likelihood as a PyTensor scan over trials, with all subjects side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+
+from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.program import settings_of
+from bayesrl.modeling.choice import TIE_TOLERANCE
+from bayesrl.modeling.expression import Expr, evaluate
+
+
+def _operate(op: str, *args: Any) -> Any:
+    if op == "where":
+        return pt.switch(pt.neq(args[0], 0), *args[1:])
+    if op == "ndtr":
+        return 0.5 * pt.erfc(-args[0] / np.sqrt(2))
+    return getattr(pt, "true_div" if op == "div" else op)(*args).astype("float64")
+
+
+def _sequences(kernel: Kernel) -> dict[tuple[str, Any], np.ndarray]:
+    """Pad the data to [trial, subject, option or 1]; padding is a run of missed trials."""
+    trials = kernel.trials
+    lengths = np.diff(trials.bounds)
+    position = np.arange(len(trials)) - np.repeat(trials.bounds[:-1], lengths)
+
+    def padded(values: np.ndarray, fill: float = 0.0) -> np.ndarray:
+        values = values.reshape(len(trials), -1)
+        out = np.full((lengths.max(), trials.n_subjects, values.shape[1]), fill)
+        out[position, trials.subject_index] = values
+        return out
+
+    options = np.arange(trials.n_options)
+    offered = np.array([np.isin(options, menu) for menu in trials.menus])[trials.menu]
+    fields = {
+        "chosen": padded(trials.choice[:, None] == options),
+        "offered": padded(offered, 1.0),
+        "n_offered": padded(offered.sum(axis=1), trials.n_options),
+        "reward": padded(kernel.reals[:, 0]),
+        "feedback": padded(~np.isnan(trials.reward)),
+        "played": padded(trials.choice >= 0),
+    }
+    if trials.new_episode.sum() > trials.n_subjects:
+        fields["new_episode"] = padded(trials.new_episode)
+    if kernel.layout.outcomes:
+        outcome, shown = np.hsplit(kernel.reals[:, kernel.layout.first_outcome :], 2)
+        fields |= {"outcome": padded(outcome), "shown": padded(shown)}
+    covariates = {("covariate", i): padded(x) for i, x in enumerate(kernel.covariates.T)}
+    return {("trial", name): values for name, values in fields.items()} | covariates
+
+
+def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
+    """Build the log probability of every choice.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        Supplies the program and the data; nothing of it is compiled.
+    inputs : sequence of tensors
+        Each of the program's inputs, as a vector over subjects.
+
+    Returns
+    -------
+    tensor
+        [trial, subject], with 0 on missed trials and after a subject's last.
+    """
+    program, trials = kernel.program, kernel.trials
+    shape = (trials.n_subjects, trials.n_options)
+    sequences = _sequences(kernel)
+    fixed: dict[tuple[str, Any], Any] = {("trial", "n_options"): trials.n_options}
+    fixed |= {("setting", name): value for name, value in settings_of(kernel.model).items()}
+    fixed = {key: pt.constant(np.float64(value)) for key, value in fixed.items()}
+    columns = {("input", i): values[:, None] for i, values in enumerate(inputs)}
+
+    def replay(roots: Sequence[Expr], values: dict[tuple[str, Any], Any]) -> list[Any]:
+        def read(node: Expr) -> Any:
+            number = node.op == "number"
+            return pt.constant(np.float64(node.key)) if number else values[node.op, node.key]
+
+        return evaluate(roots, read, _operate)
+
+    def begin(values: dict[tuple[str, Any], Any]) -> list[Any]:
+        return [pt.zeros(shape) + trace for trace in replay(program.start, values)]
+
+    def step(*arguments: Any) -> list[Any]:
+        given = iter(arguments)
+        now = fixed | {key: next(given) for key in sequences}
+        state = [next(given) for _ in program.traces]
+        now |= dict(zip(columns, given, strict=True))
+        chosen, played = now["trial", "chosen"], now["trial", "played"]
+        if (restart := now.get(("trial", "new_episode"))) is not None:
+            state = [pt.switch(restart, a, b) for a, b in zip(begin(now), state, strict=True)]
+        for name, trace in zip(program.traces, state, strict=True):
+            now["trace", name] = trace
+            # On a missed trial any option's state will do: it only has to stay finite.
+            pick = pt.switch(played, chosen, np.eye(1, shape[1]))
+            now["chosen_trace", name] = (pick * trace).sum(axis=1, keepdims=True)
+
+        logit = pt.zeros(shape) + replay([program.logit], now)[0]
+        now["trial", "log_share"] = _log_share(
+            logit, chosen, now["trial", "offered"], program.greedy
+        )
+        log_probability = pt.switch(played, replay([program.log_probability], now)[0], 0.0)
+        updates = zip(
+            replay(program.chosen, now), replay(program.unchosen, now), state, strict=True
+        )
+        learnt = [pt.switch(played, pt.switch(chosen, a, b), old) for a, b, old in updates]
+        return [*(pt.specify_shape(trace, shape) for trace in learnt), log_probability[:, 0]]
+
+    first = fixed | columns | {key: pt.constant(values[0]) for key, values in sequences.items()}
+    outputs = pytensor.scan(
+        step,
+        sequences=[pt.constant(values) for values in sequences.values()],
+        outputs_info=[*(pt.specify_shape(trace, shape) for trace in begin(first)), None],
+        non_sequences=list(columns.values()),
+        return_updates=False,
+    )
+    return outputs[-1]
+
+
+def _log_share(logit: Any, chosen: Any, offered: Any, greedy: bool) -> Any:
+    """Give the chosen option's log probability before lapses, as [subject, 1]."""
+    highest = pytensor.gradient.disconnected_grad(
+        pt.switch(offered, logit, -np.inf).max(axis=1, keepdims=True)
+    )
+    gap = pt.switch(offered, logit - highest, 0.0)
+    if greedy:
+        weight = offered * (-gap <= TIE_TOLERANCE * pt.abs(highest))
+        log_weight = pt.log((chosen * weight).sum(axis=1, keepdims=True))
+    else:
+        weight = offered * pt.exp(gap)
+        log_weight = (chosen * gap).sum(axis=1, keepdims=True)
+    return log_weight - pt.log(weight.sum(axis=1, keepdims=True))

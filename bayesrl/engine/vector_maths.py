@@ -1,0 +1,170 @@
+"""Arithmetic on several doubles at once, as the LLVM instructions of a Numba intrinsic.
+
+libm's exp, log and erfc take one number at a time, so they are written out here as polynomials.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from scipy.special import erfcx
+
+F64, I32, I64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
+
+# ln 2 in two parts; the first ends in zero bits, so its product with an exponent is exact.
+_LN2_HIGH = 0.693145751953125
+_LN2_LOW = 1.4286068203094173e-06
+# Adding this rounds a double to an integer, which lands in the low bits.
+_ROUNDER = 1.5 * 2.0**52
+_TAIL_CENTRE = 4.0
+
+
+@cache
+def _tail_polynomial() -> list[float]:
+    """Fit (x + 4) exp(x²/2) Phi(-x), which is smooth in t = (x - 4) / (x + 4), for x ≥ 0."""
+
+    def scaled_tail(t: np.ndarray) -> np.ndarray:
+        x = _TAIL_CENTRE * (1 + t) / (1 - t)
+        return (x + _TAIL_CENTRE) * erfcx(x / math.sqrt(2)) / 2
+
+    series = np.polynomial.Chebyshev.interpolate(scaled_tail, 23)
+    return list(np.polynomial.chebyshev.cheb2poly(series.coef))
+
+
+class VectorMaths:
+    """Emits each recorded operation for vectors of ``width`` doubles."""
+
+    def __init__(self, builder: ir.IRBuilder, width: int) -> None:
+        self.b, self.width = builder, width
+        self.type = ir.VectorType(F64, width)
+        self._integers = ir.VectorType(I64, width)
+
+    def vector(self, x: Any) -> Any:
+        """Spread a Python number or a scalar over the lanes; a vector passes through."""
+        if not isinstance(x, ir.Value):
+            return ir.Constant(self.type, [float(x)] * self.width)
+        if x.type == self.type:
+            return x
+        if x.type != F64:
+            x = self.b.uitofp(x, F64)
+        first = self.b.insert_element(self.vector(0), x, I32(0))
+        return self.b.shuffle_vector(
+            first, first, ir.Constant(ir.VectorType(I32, self.width), None)
+        )
+
+    def operate(self, op: str, *args: Any) -> Any:
+        """Emit a recorded operation by its name."""
+        if op in ("lt", "le", "eq"):
+            return self.select(
+                self.test(args[0], {"lt": "<", "le": "<=", "eq": "=="}[op], args[1]), 1, 0
+            )
+        if op == "where":
+            return self.select(self.test(args[0], "==", 0), args[2], args[1])
+        return getattr(self, op)(*args)
+
+    def test(self, a: Any, relation: str, b: Any) -> Any:
+        """Compare lane by lane; NaN fails every test."""
+        return self.b.fcmp_ordered(relation, self.vector(a), self.vector(b))
+
+    def select(self, mask: Any, a: Any, b: Any) -> Any:
+        """Take ``a`` where a test passed, otherwise ``b``."""
+        return self.b.select(mask, self.vector(a), self.vector(b))
+
+    def add(self, a: Any, b: Any) -> Any:
+        """Add."""
+        return self.b.fadd(self.vector(a), self.vector(b), flags=["contract"])
+
+    def sub(self, a: Any, b: Any) -> Any:
+        """Subtract. Never fused with a product, so that equal values differ by exactly zero."""
+        return self.b.fsub(self.vector(a), self.vector(b))
+
+    def mul(self, a: Any, b: Any) -> Any:
+        """Multiply."""
+        return self.b.fmul(self.vector(a), self.vector(b), flags=["contract"])
+
+    def div(self, a: Any, b: Any) -> Any:
+        """Divide."""
+        return self.b.fdiv(self.vector(a), self.vector(b))
+
+    def abs(self, x: Any) -> Any:
+        """Drop the sign."""
+        return self._builtin("fabs", x)
+
+    def sqrt(self, x: Any) -> Any:
+        """Take the square root."""
+        return self._builtin("sqrt", x)
+
+    def exp_of_negative(self, x: Any) -> Any:
+        """Take exp(x) for x ≤ 0, where it only adds to 1: the result stops falling at 1e-304."""
+        return self._exp(self.select(self.test(x, "<", -700), -700, x))
+
+    def exp(self, x: Any) -> Any:
+        """Take exp(x); results below 1e-307 become 0."""
+        result = self.select(self.test(x, "<", -708), 0, self._exp(x))
+        return self.select(self.test(x, ">", 709), math.inf, result)
+
+    def _exp(self, x: Any) -> Any:
+        # exp(x) = 2^k exp(r), with |r| ≤ ln(2) / 2, where 13 Taylor terms reach full precision.
+        rounded = self.add(self.mul(x, 1 / math.log(2)), _ROUNDER)
+        k = self.sub(rounded, _ROUNDER)
+        r = self.add(self.mul(k, -_LN2_LOW), self.add(self.mul(k, -_LN2_HIGH), x))
+        power = self.b.shl(self.b.add(self._bits(rounded), self._integer(1023)), self._integer(52))
+        series = self._polynomial([1 / math.factorial(n) for n in range(13)], r)
+        return self.mul(series, self.b.bitcast(power, self.type))
+
+    def log(self, x: Any) -> Any:
+        """Take the natural logarithm."""
+        b = self.b
+        subnormal = self.test(x, "<", 1e-300)
+        bits = self._bits(self.mul(x, self.select(subnormal, 2.0**64, 1)))
+        # x = 2^k m, with m between √½ and √2, and log m = 2 atanh((m - 1) / (m + 1)).
+        k = b.ashr(b.sub(bits, self._bits(self.vector(math.sqrt(0.5)))), self._integer(52))
+        m = b.bitcast(b.sub(bits, b.shl(k, self._integer(52))), self.type)
+        s = self.div(self.sub(m, 1), self.add(m, 1))
+        series = self._polynomial([2 / (2 * n + 1) for n in range(10)], self.mul(s, s))
+        small_k = b.trunc(k, ir.VectorType(I32, self.width))
+        exponent = self.sub(b.sitofp(small_k, self.type), self.select(subnormal, 64, 0))
+        result = self.add(self.mul(exponent, math.log(2)), self.mul(s, series))
+        result = self.select(self.test(x, "<", math.inf), result, x)
+        outside = self.select(self.test(x, "==", 0), -math.inf, math.nan)
+        return self.select(self.test(x, ">", 0), result, outside)
+
+    def pow(self, x: Any, y: Any) -> Any:
+        """Raise to a power. Only a small whole-number constant suits a negative base."""
+        power = y.constant[0].constant if isinstance(y, ir.Constant) else None
+        if power is not None and power.is_integer() and abs(power) <= 16:
+            result = self.vector(1)
+            for _ in range(int(abs(power))):
+                result = self.mul(result, x)
+            return result if power >= 0 else self.div(1, result)
+        return self.select(self.test(y, "==", 0), 1, self.exp(self.mul(y, self.log(x))))
+
+    def ndtr(self, z: Any) -> Any:
+        """Apply the standard normal distribution function."""
+        x = self.abs(z)
+        inverse = self.div(1, self.add(x, _TAIL_CENTRE))
+        t = self.add(self.mul(inverse, -2 * _TAIL_CENTRE), 1)
+        density = self.exp(self.mul(self.mul(x, x), -0.5))
+        tail = self.mul(self.mul(self._polynomial(_tail_polynomial(), t), inverse), density)
+        return self.select(self.test(z, "<", 0), tail, self.sub(1, tail))
+
+    def _polynomial(self, coefficients: Sequence[float], x: Any) -> Any:
+        result = self.vector(coefficients[-1])
+        for coefficient in reversed(coefficients[:-1]):
+            result = self.add(self.mul(result, x), coefficient)
+        return result
+
+    def _bits(self, x: Any) -> Any:
+        return self.b.bitcast(x, self._integers)
+
+    def _integer(self, n: int) -> Any:
+        return ir.Constant(self._integers, [n] * self.width)
+
+    def _builtin(self, name: str, x: Any) -> Any:
+        signature = ir.FunctionType(self.type, [self.type])
+        full_name = f"llvm.{name}.v{self.width}f64"
+        return self.b.call(cgutils.get_or_insert_function(self.b.module, signature, full_name), [x])

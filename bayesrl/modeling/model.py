@@ -1,0 +1,175 @@
+"""A model: a learning rule, a choice rule, and the settings that a fit uses."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from bayesrl.errors import ModelError
+from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, ChoiceRule
+from bayesrl.modeling.expression import leaves
+from bayesrl.modeling.parameters import Parameter, check_prior
+from bayesrl.modeling.priors import Prior
+from bayesrl.modeling.rule import INITIAL_VALUE, Rule, suggest
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A learning rule with a choice rule and settings. Make one with `get_model`.
+
+    ``print(model)`` shows its parameters, ranges, priors and settings.
+    """
+
+    rule: Rule
+    name: str
+    choice_rule: str
+    perseveration: bool = False
+    initial_value: float | Literal["fit"] | None = None
+    reward_scale: float | None = None
+    fixed: Mapping[str, float | None] = field(default_factory=dict)
+    shared: Iterable[str] = ()
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    priors: Mapping[str, Prior] = field(default_factory=dict)
+    parameters: tuple[Parameter, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._check_settings()
+        priors = {name: check_prior(name, prior) for name, prior in self.priors.items()}
+        shared = (self.shared,) if isinstance(self.shared, str) else tuple(self.shared)
+        object.__setattr__(self, "priors", priors)
+        object.__setattr__(self, "shared", shared)
+        declared = [
+            *self.rule.parameters,
+            *([Parameter(INITIAL_VALUE, 0, 1, "starting value")] * (self.initial_value == "fit")),
+            *(PERSEVERATION if self.perseveration else ()),
+            *self.choice.parameters,
+        ]
+        self._check_names([parameter.name for parameter in declared])
+        object.__setattr__(self, "parameters", tuple(map(self._configure, declared)))
+
+    def _check_settings(self) -> None:
+        if self.choice_rule not in CHOICE_RULES:
+            hint = suggest(self.choice_rule, CHOICE_RULES)
+            raise ModelError(f"Unknown choice rule {self.choice_rule!r}. {hint}")
+        if self.initial_value not in (None, "fit") and not _is_number(self.initial_value):
+            raise ModelError("initial_value must be a number, in units of reward, or 'fit'.")
+        if self.initial_value == "fit" and not self.uses_initial_value:
+            raise ModelError(f"{self.name} has no starting value to fit.")
+        scale = self.reward_scale
+        if scale is not None and not (_is_number(scale) and scale > 0):
+            raise ModelError("reward_scale, which divides the rewards, must be a number above 0.")
+        for name, value in self.fixed.items():
+            if value is not None and not _is_number(value):
+                raise ModelError(f"{name} must be fixed at a number, not at {value!r}.")
+        for name, ends in self.ranges.items():
+            if np.shape(ends) != (2,) or not all(map(_is_number, ends)):
+                raise ModelError(f"The range of {name} must be two numbers, such as (0, 1).")
+
+    def _check_names(self, names: list[str]) -> None:
+        for name in {name for name in names if names.count(name) > 1}:
+            raise ModelError(
+                f"{self.rule.name} has a parameter {name!r}, and so has its choice rule or "
+                "perseveration. Rename the learning rule's."
+            )
+        for name in (*self.fixed, *self.shared, *self.ranges):
+            if name not in names:
+                raise ModelError(f"{self.name} has no parameter {name!r}. {suggest(name, names)}")
+        kinds = ("mu", "sigma", "effect", "sigma_effect", "sigma_experiment")
+        known = [*(f"{kind}_{name}" for kind in kinds for name in names), "correlation"]
+        for name in self.priors.keys() - known:
+            hint = (
+                f"Priors are set on the group level: 'mu_{name}' and 'sigma_{name}'."
+                if name in names
+                else suggest(name, known)
+            )
+            raise ModelError(f"{self.name} has no prior named {name!r}. {hint}")
+
+    def _configure(self, parameter: Parameter) -> Parameter:
+        name = parameter.name
+        lower, upper = self.ranges.get(name, (parameter.lower, parameter.upper))
+        return replace(
+            parameter,
+            lower=float(lower),
+            upper=float(upper),
+            mu=self.priors.get(f"mu_{name}", parameter.mu),
+            sigma=self.priors.get(f"sigma_{name}", parameter.sigma),
+            fixed=self.fixed.get(name, parameter.fixed),
+            shared=parameter.shared or name in self.shared,
+        )
+
+    @property
+    def choice(self) -> ChoiceRule:
+        """The choice rule."""
+        return CHOICE_RULES[self.choice_rule]
+
+    @property
+    def free(self) -> tuple[Parameter, ...]:
+        """The parameters that are fitted."""
+        return tuple(parameter for parameter in self.parameters if parameter.fixed is None)
+
+    @property
+    def uses_initial_value(self) -> bool:
+        """Whether the starting value has any part in the rule."""
+        return ("parameter", INITIAL_VALUE) in leaves(self.rule.expressions)
+
+    def resolve(self, rewards: np.ndarray) -> Model:
+        """Fill in the settings that depend on the data.
+
+        Parameters
+        ----------
+        rewards : ndarray
+            Every shown reward; NaN is ignored.
+
+        Returns
+        -------
+        Model
+            The same model, with the reward scale and starting value stated.
+        """
+        shown = rewards[~np.isnan(rewards)]
+        low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
+        scale = self.reward_scale or max(-low, high) or 1.0
+        start = self.rule.initial_value if self.initial_value is None else self.initial_value
+        if start is None:
+            two_valued = ((shown == low) | (shown == high)).all()
+            start = (low + high) / 2 if two_valued else float(shown.mean())
+        ranges = dict(self.ranges)
+        if start == "fit":
+            ranges.setdefault(INITIAL_VALUE, (low, high) if low < high else (-scale, scale))
+        return replace(self, initial_value=start, reward_scale=scale, ranges=ranges)
+
+    def __repr__(self) -> str:
+        summary = self.rule.description.partition("\n")[0]
+        lines = [f"{self.name}: {summary}".rstrip(": ")]
+        lines.append(f"  choice rule: {self.choice_rule} ({self.choice.description})")
+        lines.append(f"  starting value: {self.initial_value_text}")
+        scale = f"{self.reward_scale:g}" if self.reward_scale else "the largest absolute reward"
+        lines.append(f"  rewards divided by: {scale}")
+        for p in self.parameters:
+            unresolved = p.name == INITIAL_VALUE and p.name not in self.ranges
+            span = "the range of the rewards" if unresolved else p.range_text
+            lines.append(f"  {p.name} in {span}: {p.description}".rstrip(": "))
+            if p.fixed is not None:
+                lines.append(f"    fixed at {p.fixed:g}")
+            else:
+                spread = "shared by all subjects" if p.shared else f"sigma_{p.name} ~ {p.sigma}"
+                lines.append(f"    mu_{p.name} ~ {p.mu}, {spread}")
+        return "\n".join(lines)
+
+    @property
+    def initial_value_text(self) -> str:
+        """The starting value, as it is printed."""
+        start = self.rule.initial_value if self.initial_value is None else self.initial_value
+        if not self.uses_initial_value:
+            return "not used"
+        if start is None:
+            return "the middle of the rewards"
+        return "fitted" if start == "fit" else f"{start:g}"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)

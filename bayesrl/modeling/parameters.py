@@ -1,0 +1,82 @@
+"""A parameter's range, priors and role, in one place."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+from bayesrl.errors import ModelError
+from bayesrl.modeling.priors import Prior
+
+# Names that results use for their own columns and dimensions.
+_RESERVED = ("chain", "draw", "subject", "nll", "aic", "bic", "n_choices", "on_bound")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of a model.
+
+    A subject's value is ``lower + (upper - lower) * Phi(z)``, with ``z ~ Normal(mu, sigma)``.
+
+    Parameters
+    ----------
+    name : str
+        What the rule calls it: ``p.<name>``.
+    lower, upper : float
+        Its range.
+    description : str
+        A few words on what it means.
+    mu, sigma : Prior or str
+        Priors on the group's mean and standard deviation, on the probit scale.
+    fixed : float, optional
+        A value for everyone, which is then not fitted.
+    shared : bool
+        Fit one value for all subjects.
+    """
+
+    name: str
+    lower: float = 0.0
+    upper: float = 1.0
+    description: str = ""
+    _: KW_ONLY
+    mu: Prior | str = "Normal(0, 1)"
+    sigma: Prior | str = "HalfNormal(1)"
+    fixed: float | None = None
+    shared: bool = False
+
+    def __post_init__(self) -> None:
+        name = self.name
+        if not name.isidentifier() or name in _RESERVED or name.startswith(("_", "mu_", "sigma_")):
+            raise ModelError(
+                f"{name!r} cannot name a parameter. Use a Python name that does not start with "
+                f"_, mu_ or sigma_ and is none of {', '.join(_RESERVED)}."
+            )
+        if not (math.isfinite(self.lower - self.upper) and self.lower < self.upper):
+            raise ModelError(f"The range of {name} must be two finite numbers, the lower first.")
+        if self.fixed is not None and not self.lower <= self.fixed <= self.upper:
+            raise ModelError(
+                f"{name} is fixed at {self.fixed:g}, outside its range {self.range_text}. "
+                "Choose a value in the range, or widen the range."
+            )
+        object.__setattr__(self, "mu", check_prior(f"mu_{name}", self.mu))
+        object.__setattr__(self, "sigma", check_prior(f"sigma_{name}", self.sigma))
+
+    @property
+    def range_text(self) -> str:
+        """The range, as it is printed."""
+        return f"[{self.lower:g}, {self.upper:g}]"
+
+    def from_unit[T](self, share: T) -> T:
+        """Map a number, array or recorded quantity in [0, 1] onto the range."""
+        return self.lower + (self.upper - self.lower) * share  # type: ignore[operator, return-value]
+
+
+def check_prior(name: str, prior: Prior | str) -> Prior:
+    """Read a prior and refuse one that does not suit the named group-level quantity."""
+    prior = Prior.parse(prior)
+    if (name == "correlation") != (prior.family == "LKJ"):
+        raise ModelError(f"{name} cannot have the prior {prior}: correlations alone take LKJ(eta).")
+    if name.startswith("sigma_") and prior.support[0] < 0:
+        raise ModelError(
+            f"{name} is a standard deviation, but {prior} allows negative values. "
+            "Use a positive prior, such as HalfNormal(1)."
+        )
+    return prior

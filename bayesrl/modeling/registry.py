@@ -1,0 +1,130 @@
+"""Finding a model by name or by the path of its file."""
+
+import importlib
+import inspect
+import linecache
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from bayesrl.errors import ModelError
+from bayesrl.modeling.choice import CHOICE_RULES
+from bayesrl.modeling.model import Model
+from bayesrl.modeling.rule import Rule, pointing_into, suggest
+
+type ModelLike = Model | Rule | str | Path
+
+SETTINGS = tuple(field.name for field in fields(Model) if field.init and field.name != "rule")
+_LIBRARY = "bayesrl.models"
+
+
+def list_models() -> list[str]:
+    """Name the built-in models.
+
+    Returns
+    -------
+    list of str
+    """
+    modules = pkgutil.iter_modules(importlib.import_module(_LIBRARY).__path__)
+    return sorted(module.name for module in modules if not module.name.startswith("_"))
+
+
+def get_model(model: ModelLike, /, **settings: Any) -> Model:
+    """Find a model and change its settings.
+
+    Parameters
+    ----------
+    model : str, Path, Rule or Model
+        A built-in model's name, the path of a ``.py`` file, or a rule or model itself. Text may
+        go on with a choice rule or perseveration, as in ``"delta+epsilon_greedy"``.
+    **settings
+        choice_rule : str
+            softmax, softmax_beta, softmax_lapse, softmax_plain, epsilon_greedy or greedy.
+        perseveration : bool
+            Add a pull towards recently chosen options.
+        initial_value : float or "fit"
+            The starting value, in the data's units of reward.
+        reward_scale : float
+            What rewards are divided by. The default is the largest absolute shown reward.
+        fixed : dict of str to float
+            Parameters to hold at a value.
+        shared : list of str
+            Parameters with one fitted value for all subjects.
+        ranges : dict of str to (float, float)
+            Other ranges.
+        priors : dict of str to Prior or str
+            Other group-level priors, such as ``{"sigma_c": "HalfNormal(0.5)"}``.
+        name : str
+            What results call the model.
+
+    Returns
+    -------
+    Model
+    """
+    for key in settings.keys() - SETTINGS:
+        raise ModelError(f"Unknown model setting {key!r}. {suggest(key, SETTINGS)}")
+    if isinstance(model, str | Path):
+        model = _find(str(model))
+    if isinstance(model, Rule):
+        model = Model(model, model.name, model.choice_rule)
+    if not isinstance(model, Model):
+        raise ModelError(
+            f"{model!r} is not a model. Give a model's name, the path of its file, or a function "
+            "decorated with @learning_rule(...)."
+        )
+    for key in ("fixed", "ranges", "priors"):
+        if key in settings:
+            if not isinstance(settings[key], Mapping):
+                raise ModelError(f"{key} must map names to values, such as {{'c': ...}}.")
+            settings[key] = {**getattr(model, key), **settings[key]}
+    return replace(model, **settings) if settings else model
+
+
+def _find(text: str) -> Model:
+    if text.lower().endswith(".py"):
+        return _from_file(Path(text))
+    if "+" in text:
+        base, _, addition = text.rpartition("+")
+        model, addition = _find(base.strip()), addition.strip().lower()
+        additions = [*CHOICE_RULES, "perseveration"]
+        if addition not in additions:
+            raise ModelError(f"Cannot add {addition!r} to a model. {suggest(addition, additions)}")
+        change = {"choice_rule": addition} if addition in CHOICE_RULES else {addition: True}
+        return get_model(model, name=f"{model.name}+{addition}", **change)
+    name, known = text.strip().lower(), list_models()
+    if name not in known:
+        raise ModelError(
+            f"Unknown model {text!r}. {suggest(name, known)} A model of your own is named by "
+            "the path of its .py file."
+        )
+    module = importlib.import_module(f"{_LIBRARY}.{name}")
+    return _defined_in(vars(module), inspect.getfile(module))
+
+
+def _from_file(path: Path) -> Model:
+    if not path.is_file():
+        raise ModelError(f"There is no model file {path}.")
+    # Run the text itself: an import could serve byte code from before a quick edit.
+    namespace: dict[str, Any] = {"__name__": path.stem, "__file__": str(path)}
+    linecache.checkcache(str(path))
+    with pointing_into(str(path)):
+        exec(compile(path.read_bytes(), str(path), "exec"), namespace)
+    return _defined_in(namespace, str(path))
+
+
+def _defined_in(namespace: dict[str, Any], filename: str) -> Model:
+    if isinstance(namespace.get("model"), Model | Rule):
+        return get_model(namespace["model"])
+    rules = {
+        rule
+        for rule in namespace.values()
+        if isinstance(rule, Rule) and rule.function and rule.function.__globals__ is namespace
+    }
+    if len(rules) != 1:
+        raise ModelError(
+            f"{filename} defines {len(rules)} learning rules. It needs one function decorated "
+            "with @learning_rule(...), or a variable named model that says which to use."
+        )
+    return get_model(rules.pop())

@@ -1,0 +1,231 @@
+"""Learning rules: a function of plain arithmetic, recorded once."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from bayesrl.errors import ModelError
+from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
+from bayesrl.modeling.maths import of_chosen
+from bayesrl.modeling.parameters import Parameter
+
+INITIAL_VALUE = "initial_value"
+_BEFORE_CHOICE = ("n_options", "n_offered")
+_AFTER_CHOICE = ("chosen", "reward", "offered", "feedback", "shown", "outcome")
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """End an error message with the nearest known name, or else all of them."""
+    names = list(known)
+    if close := difflib.get_close_matches(str(word), names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"The choices are: {', '.join(names) or 'none'}."
+
+
+class Names:
+    """The ``p``, ``trial`` or ``state`` that a rule is given: quantities, read as attributes."""
+
+    def __init__(self, label: str, values: Mapping[str, Value]) -> None:
+        self._label, self._values = label, dict(values)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._values:
+            raise ModelError(f"{self._label}.{name} does not exist. {suggest(name, self._values)}")
+        return self._values[name]
+
+    __getitem__ = __getattr__
+
+    def replace(self, **values: Value) -> Names:
+        """Copy with some quantities changed, to hand to another rule."""
+        return Names(self._label, self._values | values)
+
+
+def placeholders(label: str, op: str, names: Iterable[str]) -> Names:
+    """Make a namespace of placeholders."""
+    return Names(label, {name: leaf(op, name) for name in names})
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rule:
+    """A recorded learning rule, made by `learning_rule`. Call it to use it inside another.
+
+    Attributes
+    ----------
+    name, description : str
+    parameters : tuple of Parameter
+    start, update : dict of str to Expr
+        Each trace of one option, at the start of an episode and after a choice.
+    value, error : Expr
+        What the choice rule sees of an option, and the chosen option's prediction error.
+    initial_value : float or None
+        The default starting value; None takes the middle of the rewards.
+    choice_rule : str
+        The default choice rule.
+    """
+
+    name: str
+    description: str
+    parameters: tuple[Parameter, ...]
+    start: dict[str, Expr]
+    update: dict[str, Expr]
+    value: Expr
+    error: Expr
+    initial_value: float | None
+    choice_rule: str
+    function: Callable[..., Any] | None = field(default=None)
+
+    def __call__(self, state: Any, trial: Any, p: Any) -> Any:
+        """Apply the rule's own function."""
+        if self.function is None:
+            raise ModelError(f"{self.name} came from a saved fit, so it cannot be called.")
+        return self.function(state, trial, p)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The record is all that another process needs, and it may not have the function's file.
+        return self.__dict__ | {"function": None}
+
+    def __repr__(self) -> str:
+        return f"<learning rule {self.name}({', '.join(p.name for p in self.parameters)})>"
+
+    @property
+    def expressions(self) -> list[Expr]:
+        """Everything recorded: starts, updates, value and prediction error."""
+        return [*self.start.values(), *self.update.values(), self.value, self.error]
+
+
+@contextmanager
+def pointing_into(filename: str) -> Iterator[None]:
+    """Turn any failure into a short message that shows the user's own line."""
+    try:
+        yield
+    except Exception as error:
+        if getattr(error, "located", False):
+            raise ModelError(str(error)) from None
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
+        where, line = filename, ""
+        if isinstance(error, SyntaxError):
+            where, line = f"{filename}, line {error.lineno}", (error.text or "").strip()
+        elif frames:
+            where, line = f"{filename}, line {frames[-1].lineno}", frames[-1].line or ""
+        cause = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
+        if "ufunc" in cause:
+            cause = "NumPy's functions cannot take a rule's values. Use those in bayesrl.maths."
+        located = ModelError(f"{where}: {cause}" + (f"\n    {line}" if line else ""))
+        located.located = True  # type: ignore[attr-defined]
+        raise located from None
+
+
+def learning_rule(
+    *parameters: Parameter,
+    start: Callable[[Any], Any] | None = None,
+    value: Callable[[Any, Any, Any], Value] | None = None,
+    error: Callable[[Any, Any, Any], Value] | None = None,
+    initial_value: float | None = None,
+    without_feedback: bool = False,
+    choice_rule: str = "softmax",
+) -> Callable[[Callable[..., Any]], Rule]:
+    """Turn a function ``(state, trial, p)`` that updates one option into a learning rule.
+
+    The rule takes its name and description from the function.
+
+    Parameters
+    ----------
+    *parameters : Parameter
+        Those of the learning rule; the choice rule brings its own.
+    start : callable, optional
+        ``start(p)`` gives an option's state at the start: a number, or a dict of named traces.
+        With a dict, the function reads ``state.<trace>`` and returns a dict of those that change.
+        The default is ``p.initial_value``.
+    value : callable, optional
+        ``value(state, trial, p)`` is what the choice rule sees. The default is the first trace.
+    error : callable, optional
+        ``error(state, trial, p)`` is the prediction error reported among the latents. The default
+        is the reward minus the first trace.
+    initial_value : float, optional
+        The default for ``p.initial_value``. Leave it out for an averaging rule, which starts in
+        the middle of the rewards; give 0 for a cumulative one.
+    without_feedback : bool
+        Also run the function after choices without feedback, where ``trial.feedback`` and
+        ``trial.reward`` are 0. By default such a trial changes nothing.
+    choice_rule : str
+        The choice rule to use when none is named.
+
+    Returns
+    -------
+    callable
+        A decorator that gives a `Rule`, which works wherever a model does.
+    """
+
+    def record(function: Callable[..., Any]) -> Rule:
+        with pointing_into(function.__code__.co_filename):
+            names = [parameter.name for parameter in parameters]
+            if len({*names, INITIAL_VALUE}) <= len(names):
+                raise ModelError(f"Parameters need distinct names, other than {INITIAL_VALUE}.")
+            p = placeholders("p", "parameter", [*names, INITIAL_VALUE])
+            trial = placeholders("trial", "trial", _AFTER_CHOICE + _BEFORE_CHOICE)
+            offer = placeholders("trial", "trial", _BEFORE_CHOICE)
+            begun = start(p) if start else p.initial_value
+            starts = _traces(begun)
+            first = leaf("trace", next(iter(starts)))
+            state = placeholders("state", "trace", starts) if isinstance(begun, dict) else first
+            rule = Rule(
+                name=function.__name__,
+                description=inspect.getdoc(function) or "",
+                parameters=parameters,
+                start=starts,
+                update=_updates(function(state, trial, p), starts, without_feedback),
+                value=as_expr(value(state, offer, p)) if value else first,
+                error=of_chosen(error(state, trial, p) if error else trial.reward - first),
+                initial_value=initial_value,
+                choice_rule=choice_rule,
+                function=function,
+            )
+            _check_used(rule)
+            return rule
+
+    return record
+
+
+def _traces(state: Any) -> dict[str, Expr]:
+    if state is None:
+        raise ModelError("The function returns nothing. End it with: return the new value.")
+    named = state if isinstance(state, dict) else {"value": state}
+    return {name: as_expr(trace) for name, trace in named.items()}
+
+
+def _updates(result: Any, starts: dict[str, Expr], without_feedback: bool) -> dict[str, Expr]:
+    changed = _traces(result)
+    for name in changed.keys() - starts.keys():
+        raise ModelError(
+            f"The rule returns the trace {name!r}, which start does not give. "
+            f"{suggest(name, starts)}"
+        )
+    kept = {name: leaf("trace", name) for name in starts}
+    if without_feedback:
+        return kept | changed
+    feedback = leaf("trial", "feedback")
+    shown = substitute(list(changed.values()), {("trial", "feedback"): 1})
+    return kept | {
+        name: Expr("where", (feedback, new, kept[name]))
+        for name, new in zip(changed, shown, strict=True)
+    }
+
+
+def _check_used(rule: Rule) -> None:
+    used = leaves([*rule.start.values(), *rule.update.values(), rule.value])
+    for parameter in rule.parameters:
+        if ("parameter", parameter.name) not in used:
+            raise ModelError(
+                f"{rule.name} never uses its parameter {parameter.name!r}, so no data could "
+                "estimate it. Use it or remove it."
+            )
+    if any(op == "chosen_trace" for op, _ in leaves([rule.value])):
+        raise ModelError("value is worked out before the choice, so it cannot use of_chosen.")
