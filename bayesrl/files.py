@@ -1,0 +1,28 @@
+"""Writing files so that a failure harms nothing that was there."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bayesrl.errors import BayesrlError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a temporary path, which takes the place of ``path`` once it is written whole."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise BayesrlError(
+            f"Cannot write {path}: {error.strerror or error}. Any earlier file there is unharmed."
+        ) from None

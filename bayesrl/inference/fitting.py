@@ -1,0 +1,87 @@
+"""Hierarchical Bayesian fits."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bayesrl.data.read import read_trials
+from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.likelihood import check_fittable
+from bayesrl.errors import ConvergenceWarning
+from bayesrl.inference.hierarchy import Draws, Hierarchy, build_hierarchy
+from bayesrl.inference.results import Fit
+from bayesrl.inference.sampler.chains import Chains
+from bayesrl.inference.settings import Sampling
+from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.progress import Report, is_watched, progress
+
+
+def fit(trials: Any, model: ModelLike, *, progressbar: bool | None = None, **sampling: Any) -> Fit:
+    """Sample the posterior of a model's subject and group parameters.
+
+    Sampling goes on in rounds until every parameter, subjects' included, has R-hat ≤ 1.01 and bulk
+    and tail ESS ≥ 400. The last round's draws are kept.
+
+    Parameters
+    ----------
+    trials : Trials, DataFrame or path
+    model : str, Rule or Model
+        Priors and other settings come with the model; see `get_model`.
+    progressbar : bool, optional
+        By default there is one in a terminal or notebook.
+    **sampling
+        seed : int
+            Fixes the draws, on any number of cores. By default one is drawn, and recorded.
+        sampler : {"default", "nuts"}
+            ``"nuts"`` runs nutpie on the PyMC model. It is far slower and can miss a mode.
+        draws : int
+            A chain; 1,000 by default.
+        chains : int
+            4 by default.
+        cores : int
+            All by default.
+        max_rounds : int
+            The cap: 6 by default, and 3 for NUTS.
+
+    Returns
+    -------
+    Fit
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the cap is reached first. It names the parameters.
+    """
+    settings = Sampling.from_keywords(**sampling)
+    kernel = Kernel(read_trials(trials), get_model(model))
+    check_fittable(kernel)
+    hierarchy = build_hierarchy(kernel.trials, kernel.model)
+    show = is_watched() if progressbar is None else progressbar
+    with progress(kernel.model.name, show and settings.sampler != "nuts") as report:
+        for rounds, draws in enumerate(_rounds(hierarchy, settings, show, report), start=1):
+            result = Fit.from_draws(hierarchy, settings, draws, rounds)
+            if result.converged:
+                return result
+    warnings.warn(
+        f"{kernel.model.name}: {result.convergence} Do not rely on this fit. Raise max_rounds, or "
+        "fix or constrain parameters that the data cannot tell apart.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
+    return result
+
+
+def _rounds(
+    hierarchy: Hierarchy, settings: Sampling, show: bool, report: Report
+) -> Iterator[Draws]:
+    if not hierarchy.terms:
+        shape = (settings.chains, settings.draws)
+        return iter([Draws(np.empty((*shape, 0)), np.empty((*shape, *hierarchy.design.shape[:2])))])
+    if settings.sampler == "nuts":
+        # Importing PyMC takes longer than a default fit does.
+        from bayesrl.inference.nuts import nuts_rounds
+
+        return nuts_rounds(hierarchy, settings, show)
+    return Chains(hierarchy, settings, report).rounds()

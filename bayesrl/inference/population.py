@@ -1,0 +1,188 @@
+"""The hierarchy's prior density in compiled code, up to a constant."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesrl.inference.hierarchy import GroupTerm, Hierarchy
+from bayesrl.jit import compiled, compiled_in_place, compiled_inline
+
+_NORMAL, _STUDENT, _FLAT, _GAMMA, _LOG_NORMAL, _INVERSE_GAMMA, _PARTIAL_CORRELATION = range(7)
+
+
+class Population(NamedTuple):
+    """A `Hierarchy` as arrays. Subjects with equal rows of the design form one stratum."""
+
+    design: np.ndarray  # [stratum, effect, coefficient]
+    stratum: np.ndarray  # [subject]
+    sigma: np.ndarray  # [varying effect]: its entry in the group vector
+    first_correlation: int
+    family: np.ndarray  # [term]
+    prior: np.ndarray  # [term]: three arguments, then the lowest and highest value
+    scaled_by: np.ndarray  # [term]: -1 for none
+
+
+class Normal(NamedTuple):
+    """The distribution of subjects' effects at one value of the group vector."""
+
+    mean: np.ndarray  # [stratum, effect]
+    log_sigma: np.ndarray  # [varying effect]
+    factor: np.ndarray  # the lower Cholesky factor of Sigma
+    whitener: np.ndarray  # its inverse
+
+
+def correlation_shapes(hierarchy: Hierarchy) -> list[float]:
+    """Give the symmetric Beta priors on partial correlations that make up an LKJ prior.
+
+    The order is row by row below the diagonal (Lewandowski, Kurowicka & Joe 2009).
+    """
+    n = hierarchy.n_varying
+    terms = [term for term in hierarchy.terms if term.kind == "correlation"]
+    columns = [column for row in range(n) for column in range(row)]
+    return [term.prior.args[0] + (n - 2 - j) / 2 for term, j in zip(terms, columns, strict=False)]
+
+
+def _encode(term: GroupTerm) -> tuple[int, float, float, float]:
+    args = term.prior.args
+    a, b, c = (*args, 0.0, 0.0)[:3]
+    return {
+        "Normal": (_NORMAL, a, b, 0.0),
+        "HalfNormal": (_NORMAL, 0.0, a, 0.0),
+        "StudentT": (_STUDENT, b, c, a),
+        "HalfStudentT": (_STUDENT, 0.0, b, a),
+        "Cauchy": (_STUDENT, a, b, 1.0),
+        "HalfCauchy": (_STUDENT, 0.0, a, 1.0),
+        "Uniform": (_FLAT, 0.0, 0.0, 0.0),
+        "Exponential": (_GAMMA, 1.0, a, 0.0),
+        "Gamma": (_GAMMA, a, b, 0.0),
+        "InverseGamma": (_INVERSE_GAMMA, a, b, 0.0),
+        "LogNormal": (_LOG_NORMAL, a, b, 0.0),
+        "LKJ": (_PARTIAL_CORRELATION, 0.0, 0.0, 0.0),
+    }[term.prior.family]
+
+
+def population_of(hierarchy: Hierarchy) -> Population:
+    """Pack a hierarchy for compiled code."""
+    terms, shapes = hierarchy.terms, correlation_shapes(hierarchy)
+    design, stratum = np.unique(hierarchy.design, axis=0, return_inverse=True)
+    table = np.array([(*_encode(term), *term.prior.support) for term in terms]).reshape(-1, 6)
+    first_correlation = len(terms) - len(shapes)
+    table[first_correlation:, 1] = shapes
+    return Population(
+        design=np.ascontiguousarray(design, dtype=float),
+        stratum=stratum.ravel().astype(np.int64),
+        sigma=np.array([e.sigma for e in hierarchy.effects[: hierarchy.n_varying]], np.int64),
+        first_correlation=first_correlation,
+        family=table[:, 0].astype(np.int64),
+        prior=table[:, 1:].copy(),
+        scaled_by=np.array([-1 if t.scaled_by is None else t.scaled_by for t in terms], np.int64),
+    )
+
+
+@compiled_in_place
+def log_prior(population: Population, group: np.ndarray) -> float:
+    """Give the log prior density of the group vector, Jacobians included."""
+    total = 0.0
+    for j in range(len(group)):
+        family, x = population.family[j], group[j]
+        a, b, c = population.prior[j, 0], population.prior[j, 1], population.prior[j, 2]
+        if family == _PARTIAL_CORRELATION:
+            total -= 2 * a * math.log(math.cosh(x))
+            continue
+        if j >= population.design.shape[2]:
+            total += x
+            x = math.exp(x)
+        if not population.prior[j, 3] < x < population.prior[j, 4]:
+            return -math.inf
+        if population.scaled_by[j] >= 0:
+            total -= group[population.scaled_by[j]]
+            b *= math.exp(group[population.scaled_by[j]])
+        if family == _NORMAL:
+            total -= 0.5 * ((x - a) / b) ** 2
+        elif family == _STUDENT:
+            total -= 0.5 * (c + 1) * math.log1p(((x - a) / b) ** 2 / c)
+        elif family == _GAMMA:
+            total += (a - 1) * math.log(x) - b * x
+        elif family == _INVERSE_GAMMA:
+            total -= (a + 1) * math.log(x) + b / x
+        elif family == _LOG_NORMAL:
+            total -= math.log(x) + 0.5 * ((math.log(x) - a) / b) ** 2
+    return total
+
+
+@compiled
+def empty_normal(population: Population) -> Normal:
+    """Allocate a `Normal` for `set_normal` to fill."""
+    n = len(population.sigma)
+    mean = np.zeros(population.design.shape[:2])
+    return Normal(mean, np.zeros(n), np.zeros((n, n)), np.zeros((n, n)))
+
+
+@compiled_in_place
+def set_normal(population: Population, group: np.ndarray, normal: Normal) -> float:
+    """Fill in the subjects' distribution, and return the log determinant of its factor."""
+    design, factor = population.design, normal.factor
+    for stratum in range(design.shape[0]):
+        for d in range(design.shape[1]):
+            mean = 0.0
+            for k in range(design.shape[2]):
+                mean += design[stratum, d, k] * group[k]
+            normal.mean[stratum, d] = mean
+    entry, log_determinant = population.first_correlation, 0.0
+    for row in range(len(factor)):
+        normal.log_sigma[row] = group[population.sigma[row]]
+        log_determinant += normal.log_sigma[row]
+        left = math.exp(normal.log_sigma[row])
+        for column in range(row if entry < len(group) else 0):
+            factor[row, column] = left * math.tanh(group[entry])
+            left /= math.cosh(group[entry])
+            log_determinant -= math.log(math.cosh(group[entry]))
+            entry += 1
+        factor[row, row] = left
+    invert_lower(factor, normal.whitener)
+    return log_determinant
+
+
+@compiled_in_place
+def invert_lower(lower: np.ndarray, out: np.ndarray) -> None:
+    """Invert a lower triangular matrix."""
+    for row in range(len(lower)):
+        out[row, row] = 1 / lower[row, row]
+        for column in range(row):
+            total = 0.0
+            for k in range(column, row):
+                total += lower[row, k] * out[k, column]
+            out[row, column] = -total * out[row, row]
+
+
+@compiled_inline
+def distance(whitener: np.ndarray, x: np.ndarray, mean: np.ndarray) -> float:
+    """Give the squared Mahalanobis distance over the whitener's leading entries of ``x``."""
+    total = 0.0
+    for row in range(len(whitener)):
+        white = 0.0
+        for column in range(row + 1):
+            white += whitener[row, column] * (x[column] - mean[column])
+        total += white * white
+    return total
+
+
+@compiled
+def normals(population: Population, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the means [draw, stratum, effect] and Cholesky factors for ``draws[draw, term]``."""
+    normal = empty_normal(population)
+    means = np.empty((len(draws), *normal.mean.shape))
+    factors = np.empty((len(draws), *normal.factor.shape))
+    for draw in range(len(draws)):
+        set_normal(population, draws[draw], normal)
+        copy(normal.mean, means[draw])
+        copy(normal.factor, factors[draw])
+    return means, factors
+
+
+@compiled_inline
+def copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy between contiguous arrays; slice assignment allocates, and is slow to compile."""
+    for i in range(source.size):
+        target.flat[i] = source.flat[i]

@@ -1,0 +1,1 @@
+"""The default sampler: per-subject Metropolis steps and group updates, all compiled."""

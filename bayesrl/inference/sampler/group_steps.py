@@ -1,0 +1,239 @@
+"""Updates of the group vector: with subjects held still, and with subjects carried along.
+
+The first kind needs no likelihood but stalls where the data say little about a subject. The second
+is the reverse, so the two are interwoven (Yu & Meng 2011).
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesrl.engine.kernel import Bound, run
+from bayesrl.engine.trial_loop import LANES
+from bayesrl.inference.population import (
+    Normal,
+    Population,
+    copy,
+    distance,
+    empty_normal,
+    log_prior,
+    set_normal,
+)
+from bayesrl.inference.sampler.state import CENTRED, JOINT, Chain, Moves, Proposals, frame
+from bayesrl.jit import compiled, compiled_in_place, compiled_inline
+
+_SLICE_WIDTH = 2.0
+_SLICE_STEPS = 40
+
+
+class GroupScratch(NamedTuple):
+    """Working space for group updates."""
+
+    group: np.ndarray  # [term]
+    normal: Normal
+    size: np.ndarray  # [stratum]
+    centre: np.ndarray  # [stratum, varying effect]: the subjects' mean
+    scatter: np.ndarray  # about those means
+    residuals: np.ndarray  # [subject, varying effect]
+    inputs: np.ndarray  # [subject, effect, lane]
+    outputs: np.ndarray  # [subject, lane]
+    point: np.ndarray  # [effect]
+    density: np.ndarray  # [lane + 1]
+
+
+@compiled
+def group_scratch(population: Population) -> GroupScratch:
+    """Allocate the working space."""
+    n_strata, n_effects, _ = population.design.shape
+    n_subjects, n = len(population.stratum), len(population.sigma)
+    count = np.zeros(n_strata)
+    for stratum in population.stratum:
+        count[stratum] += 1
+    return GroupScratch(
+        np.zeros(len(population.family)),
+        empty_normal(population),
+        count,
+        np.zeros((n_strata, n)),
+        np.zeros((n, n)),
+        np.zeros((n_subjects, n)),
+        np.zeros((n_subjects, n_effects, LANES)),
+        np.zeros((n_subjects, LANES)),
+        np.zeros(n_effects),
+        np.zeros(LANES + 1),
+    )
+
+
+@compiled_inline
+def _displace(
+    population: Population, moves: Moves, move: int, t: float, group: np.ndarray, work: GroupScratch
+) -> float:
+    """Go ``t`` along a move. Give the prior, the Jacobian and the subjects' normalising term."""
+    log_jacobian = 0.0
+    for j in range(len(group)):
+        work.group[j] = group[j] + t * moves.shift[move, j]
+        if moves.stretch[move, j] != 0:
+            work.group[j] *= math.exp(t * moves.stretch[move, j])
+            log_jacobian += t * moves.stretch[move, j]
+    log_determinant = set_normal(population, work.group, work.normal)
+    normaliser = len(population.stratum) * log_determinant
+    return log_prior(population, work.group) + log_jacobian - normaliser
+
+
+@compiled_in_place
+def summarise_subjects(population: Population, effects: np.ndarray, work: GroupScratch) -> None:
+    """Take the statistics that centred moves need, so that those do not loop over subjects."""
+    centre, n = work.centre, len(work.scatter)
+    centre.fill(0.0)
+    work.scatter.fill(0.0)
+    for s, stratum in enumerate(population.stratum):
+        for d in range(n):
+            centre[stratum, d] += effects[s, d] / work.size[stratum]
+    for s, stratum in enumerate(population.stratum):
+        for d in range(n):
+            for k in range(n):
+                gap = effects[s, k] - centre[stratum, k]
+                work.scatter[d, k] += (effects[s, d] - centre[stratum, d]) * gap
+
+
+@compiled_in_place
+def centred_density(
+    population: Population, moves: Moves, move: int, t: float, group: np.ndarray, work: GroupScratch
+) -> float:
+    """Give the log density of the group and the summarised subjects, ``t`` along a move."""
+    density = _displace(population, moves, move, t, group, work)
+    whitener, squares = work.normal.whitener, 0.0
+    for stratum in range(len(work.size)):
+        gap = distance(whitener, work.centre[stratum], work.normal.mean[stratum])
+        squares += work.size[stratum] * gap
+    for row in range(len(whitener)):
+        for d in range(row + 1):
+            if whitener[row, d] != 0:
+                for k in range(row + 1):
+                    squares += whitener[row, d] * work.scatter[d, k] * whitener[row, k]
+    return density - 0.5 * squares
+
+
+@compiled_in_place
+def centred_move(
+    population: Population,
+    moves: Moves,
+    move: int,
+    chain: Chain,
+    work: GroupScratch,
+    rng: np.random.Generator,
+) -> None:
+    """Slice sample along a move (Neal 2003), with the subjects as summarised."""
+    group = chain.group
+    level = centred_density(population, moves, move, 0.0, group, work) - rng.standard_exponential()
+    if not math.isfinite(level):
+        return
+    low = -_SLICE_WIDTH * rng.random()
+    high = low + _SLICE_WIDTH
+    down = int(_SLICE_STEPS * rng.random())
+    for _ in range(down):
+        if not centred_density(population, moves, move, low, group, work) > level:
+            break
+        low -= _SLICE_WIDTH
+    for _ in range(_SLICE_STEPS - 1 - down):
+        if not centred_density(population, moves, move, high, group, work) > level:
+            break
+        high += _SLICE_WIDTH
+    t = low + (high - low) * rng.random()
+    while not centred_density(population, moves, move, t, group, work) >= level:
+        low, high = (t, high) if t < 0 else (low, t)
+        t = low + (high - low) * rng.random()
+    copy(work.group, group)
+    chain.move_tally[move, CENTRED, 0] += t * t
+    chain.move_tally[move, CENTRED, 1] += 1
+
+
+@compiled_in_place
+def joint_move(
+    kernel: Bound,
+    population: Population,
+    tuned: tuple[Proposals, Moves],
+    move: int,
+    chain: Chain,
+    work: GroupScratch,
+    rng: np.random.Generator,
+) -> float:
+    """Move the group with every subject's residual fixed, by a Gibbs choice among 9 points.
+
+    The points are evenly spaced along the move, and the current one has a random place among them.
+    Returns the variance of the choice in units of the spacing, which tunes the spacing.
+    """
+    proposals, moves = tuned
+    spacing = chain.spacing[move] * (0.6 + 0.8 * rng.random())
+    here = int((LANES + 1) * rng.random())
+    set_normal(population, chain.group, chain.normal)
+    for s, stratum in enumerate(population.stratum):
+        for d in range(len(chain.scale)):
+            anchor, scale = _frame(proposals, chain.normal, s, stratum, d)
+            work.residuals[s, d] = (chain.effects[s, d] - anchor) / scale
+
+    for place in range(LANES + 1):
+        density = _displace(population, moves, move, (place - here) * spacing, chain.group, work)
+        lane = -1 if place == here else place - (place > here)
+        work.density[place] = density + _carry_subjects(population, proposals, lane, work)
+    for s in range(len(chain.effects)):
+        run(kernel, s, work.inputs[s], work.outputs[s], LANES)
+        for lane in range(LANES):
+            work.density[lane + (lane >= here)] += work.outputs[s, lane] - chain.log_likelihood[s]
+
+    place, variance = _choose(work.density, here, rng)
+    t = (place - here) * spacing
+    if place != here:
+        _displace(population, moves, move, t, chain.group, work)
+        copy(work.group, chain.group)
+        lane = place - (place > here)
+        for s in range(len(chain.effects)):
+            chain.log_likelihood[s] = work.outputs[s, lane]
+            for d in range(len(work.point)):
+                chain.effects[s, d] = work.inputs[s, d, lane]
+    chain.move_tally[move, JOINT, 0] += t * t
+    chain.move_tally[move, JOINT, 1] += 1
+    return variance
+
+
+@compiled_inline
+def _frame(
+    proposals: Proposals, normal: Normal, s: int, stratum: int, d: int
+) -> tuple[float, float]:
+    typical = proposals.typical_mean[stratum, d]
+    return frame(proposals.pooling[s, d], normal.mean[stratum, d], typical, normal.log_sigma[d])
+
+
+@compiled_inline
+def _carry_subjects(
+    population: Population, proposals: Proposals, lane: int, work: GroupScratch
+) -> float:
+    """Place the subjects under ``work.normal``; give their log density and the Jacobian."""
+    normal, total = work.normal, 0.0
+    for s, stratum in enumerate(population.stratum):
+        copy(normal.mean[stratum], work.point)
+        for d in range(len(normal.log_sigma)):
+            anchor, scale = _frame(proposals, normal, s, stratum, d)
+            work.point[d] = anchor + scale * work.residuals[s, d]
+            total += proposals.pooling[s, d] * normal.log_sigma[d]
+        total -= 0.5 * distance(normal.whitener, work.point, normal.mean[stratum])
+        for d in range(len(work.point) if lane >= 0 else 0):
+            work.inputs[s, d, lane] = work.point[d]
+    return total
+
+
+@compiled_inline
+def _choose(density: np.ndarray, here: int, rng: np.random.Generator) -> tuple[int, float]:
+    """Pick a place in proportion to exp(density); NaN counts as impossible."""
+    highest = density[here]
+    for value in density:
+        highest = value if value > highest else highest
+    chosen, total, first, second = here, 0.0, 0.0, 0.0
+    for place in range(len(density)):
+        weight = math.exp(density[place] - highest)
+        if weight > 0:
+            total += weight
+            first += weight * place
+            second += weight * place * place
+            chosen = place if rng.random() * total < weight else chosen
+    return chosen, second / total - (first / total) ** 2

@@ -1,0 +1,168 @@
+"""Choosing proposals, and how much work each subject and group move gets, from earlier draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.mixtures import fit_mixtures
+from bayesrl.inference.population import Population, normals
+from bayesrl.inference.sampler.state import CENTRED, JOINT, Chain, Moves, Proposals
+from bayesrl.stats.diagnostics import diagnose
+
+MAX_THIN = 200
+MAX_SUBJECT_CALLS = 1500
+_HISTORY = 400
+# The autocorrelation between kept draws that tuning aims at. It is low because R-hat has to pass
+# for every one of hundreds of subjects.
+_SUBJECT_TARGET, _GROUP_TARGET = 0.15, 0.35
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Everything that tuning decides.
+
+    Attributes
+    ----------
+    proposals : Proposals
+    moves : Moves
+    thin : int
+        Iterations a draw.
+    """
+
+    proposals: Proposals
+    moves: Moves
+    thin: int
+
+
+def first_tuning(hierarchy: Hierarchy, population: Population, rng: np.random.Generator) -> Tuning:
+    """Propose broadly and leave the group where it is, so that subjects find their modes first."""
+    n_subjects, n = hierarchy.trials.n_subjects, hierarchy.n_varying
+    points = rng.normal(0, 1.3, (1, _HISTORY, n))
+    one = fit_mixtures(points, 1)
+    proposals = Proposals(
+        pooling=np.zeros((n_subjects, n)),
+        typical_mean=np.zeros(population.design.shape[:2]),
+        mixtures=type(one)(*(np.repeat(part, n_subjects, axis=0) for part in one)),
+        history=np.repeat(points, n_subjects, axis=0),
+        spread=np.ones((n_subjects, n)),
+        rate=np.tile([1.5, 0.15 * n], (n_subjects, 1)) * (n > 0),
+    )
+    shift, stretch = _curves(hierarchy, 0.1 * np.eye(len(hierarchy.terms)))
+    return Tuning(proposals, Moves(shift, stretch, np.zeros((len(shift), 2))), thin=1)
+
+
+class Tuner:
+    """Tunes from one window of draws, pooled over chains."""
+
+    def __init__(
+        self, hierarchy: Hierarchy, population: Population, window: Draws, cores: int | None
+    ) -> None:
+        self.hierarchy, self.window, self.cores = hierarchy, window, cores
+        n, stratum = hierarchy.n_varying, population.stratum
+        # A long window is thinned, so that tuning's memory does not grow with it.
+        self.skip = max(1, window.group.shape[1] // 500)
+        group, effects = window.group[:, :: self.skip], window.effects[:, :: self.skip, :, :n]
+        means, _ = normals(population, group.reshape(-1, group.shape[-1]).copy())
+        self.typical_mean = means.mean(axis=0)
+        mean = means[:, stratum, :n].reshape(effects.shape)
+        typical = self.typical_mean[stratum, :n]
+        log_sigma = group[..., None, population.sigma]
+        variance = np.minimum(effects.var(axis=(0, 1)), (effects - mean).var(axis=(0, 1)))
+        self.pooling = np.minimum(1.1 * variance / np.exp(2 * log_sigma).mean(axis=(0, 1)), 1)
+        anchor = typical + self.pooling * (mean - typical)
+        self.residuals = (effects - anchor) * np.exp(-self.pooling * log_sigma)
+
+    def reshape(self) -> Tuning:
+        """Refit the proposals, and give everything the same modest effort."""
+        n = self.hierarchy.n_varying
+        rate = np.tile([1.0, 0.1 * n], (len(self.pooling), 1)) * (n > 0)
+        moves = self._moves()
+        moves.rate[:, JOINT] = np.where(moves.rate[:, CENTRED] > 0, 0.25, 1.0)
+        return Tuning(self._proposals(rate), moves, thin=max(1, n // 2))
+
+    def rebalance(self, last: Tuning, chains: list[Chain], boost: float) -> Tuning:
+        """Refit the proposals, and put effort where the window mixed slowly.
+
+        ``boost`` is the least factor by which effort grows, after a round that did not converge.
+        """
+        group_need = _need(self.window.group, _GROUP_TARGET, self.cores).max()
+        thin = int(np.clip(np.ceil(last.thin * max(group_need, boost) - 0.2), 1, MAX_THIN))
+        tally = sum(chain.subject_tally for chain in chains)
+        rate, calls = self._subject_rates(last, np.asarray(tally), thin, boost)
+        moves = self._moves()
+        move_tally = np.asarray(sum(chain.move_tally for chain in chains))
+        moves.rate[:, JOINT] = self._joint_rates(last.moves, move_tally, calls)
+        return Tuning(self._proposals(rate), moves, thin)
+
+    def _proposals(self, rate: np.ndarray) -> Proposals:
+        n_subjects, n = self.pooling.shape
+        points = self.residuals.reshape(np.prod(self.residuals.shape[:2]), n_subjects, n)
+        picks = np.linspace(0, len(points) - 1, min(len(points), _HISTORY * max(1, n // 2)))
+        history = np.ascontiguousarray(points[picks.astype(int)].swapaxes(0, 1))
+        mixtures = fit_mixtures(history, self.cores)
+        spread = np.maximum(points.std(axis=0), 1e-6)
+        return Proposals(self.pooling, self.typical_mean, mixtures, history, spread, rate)
+
+    def _moves(self) -> Moves:
+        hierarchy = self.hierarchy
+        draws = self.window.group.reshape(-1, len(hierarchy.terms))
+        covariance = np.atleast_2d(np.cov(draws.T)) + 1e-6 * np.eye(draws.shape[1])
+        shift, stretch = _curves(hierarchy, covariance)
+        # Only a joint move can change a coefficient of an effect that subjects do not vary in.
+        pinned = hierarchy.design[:, hierarchy.n_varying :].any(axis=(0, 1))
+        free = ~((shift != 0) | (stretch != 0))[:, : len(pinned)][:, pinned].any(axis=1)
+        return Moves(shift, stretch, np.column_stack([free, np.zeros(len(free))]))
+
+    def _subject_rates(
+        self, last: Tuning, tally: np.ndarray, thin: int, boost: float
+    ) -> tuple[np.ndarray, float]:
+        """Give steps an iteration by subject and kind, and the mean kernel calls that they cost."""
+        if not self.hierarchy.n_varying:
+            return last.proposals.rate, 0.0
+        jumps, calls, steps = np.moveaxis(tally + 1e-9, -1, 0)
+        cost = calls / steps
+        need = _need(self.residuals, _SUBJECT_TARGET, self.cores, self.skip).max(axis=1)
+        spent = last.thin * (last.proposals.rate * cost).sum(axis=1)
+        budget = np.minimum(spent * np.maximum(need, boost), MAX_SUBJECT_CALLS)
+        budget = np.maximum(budget / thin, 1.0)
+        merit = (jumps / calls) ** 2
+        # Both kinds always keep a part: each gets a chain out of places that trap the other.
+        share = np.clip(merit / merit.sum(axis=1, keepdims=True), 0.15, 0.85)
+        return budget[:, None] * share / cost, float(budget.mean())
+
+    def _joint_rates(self, last: Moves, tally: np.ndarray, subject_calls: float) -> np.ndarray:
+        """Find the rates that move the slowest direction farthest for each pass over subjects."""
+        gain = np.clip(tally[..., 0] / np.maximum(tally[..., 1], 1) / 2, 0, 1)
+        # Subjects that lag behind the group pull part of a centred move back.
+        free = 0.6 * gain[:, CENTRED]
+        levels = np.geomspace(1e-3, 1, 60)[:, None]
+        rates = np.clip((levels - free) / np.maximum(gain[:, JOINT], 1e-3), 0.03, None)
+        speed = levels[:, 0] / (subject_calls + 0.1 + rates.sum(axis=1))
+        return np.minimum(rates[speed.argmax()], 4 + subject_calls)
+
+
+def _curves(hierarchy: Hierarchy, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lay out the group moves, each about one posterior standard deviation long."""
+    terms = hierarchy.terms
+    shift = np.diag(np.sqrt(np.diag(covariance)))
+    for name in {term.parameter for term in terms}:
+        own = [j for j, t in enumerate(terms) if t.parameter == name and t.kind == "coefficient"]
+        # Principal axes, because one parameter's coefficients can be nearly collinear.
+        variances, axes = np.linalg.eigh(covariance[np.ix_(own, own)])
+        shift[np.ix_(own, own)] = (axes * np.sqrt(variances)).T
+    # A standard deviation of coefficients also moves together with them.
+    scales = sorted({term.scaled_by for term in terms if term.scaled_by is not None})
+    together = [[shift[j, j] * (term.scaled_by == j) for term in terms] for j in scales]
+    return np.vstack([shift, shift[scales]]), np.vstack([np.zeros_like(shift), *together])
+
+
+def _need(draws: np.ndarray, target: float, cores: int | None, skip: int = 1) -> np.ndarray:
+    """Estimate the factor of effort that brings each quantity's autocorrelation to the target."""
+    n_chains, n_draws, *shape = draws.shape
+    found = diagnose(draws.reshape(n_chains, n_draws, -1), cores)
+    time = n_chains * n_draws / np.fmin(found.ess_bulk, 1.5 * found.ess_tail)
+    correlation = np.clip(np.nan_to_num((time - 1) / (time + 1), nan=1.0), 1e-3, 0.999)
+    # Between thinned draws, independence says little about the draws in between.
+    need = np.log(target) / np.log(correlation) * np.where(correlation > target, skip, 1)
+    return np.clip(need, 0.6, 6).reshape(shape)

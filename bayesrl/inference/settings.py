@@ -1,0 +1,54 @@
+"""How a posterior is sampled."""
+
+import secrets
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, Self
+
+from bayesrl.errors import BayesrlError
+from bayesrl.modeling.rule import suggest
+
+MAX_ROUNDS = {"default": 6, "nuts": 3}
+_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The sampling settings that `fit` takes, with the seed and the cap filled in."""
+
+    seed: int
+    max_rounds: int
+    sampler: str = "default"
+    draws: int = _DRAWS
+    chains: int = 4
+    cores: int | None = None
+
+    @classmethod
+    def from_keywords(cls, **given: Any) -> Self:
+        """Check a user's keywords; None asks for the default."""
+        names = [field.name for field in fields(cls)]
+        for key in given.keys() - names:
+            raise BayesrlError(f"fit has no setting {key!r}. {suggest(key, names)}")
+        given = {key: value for key, value in given.items() if value is not None}
+        sampler = given.pop("sampler", cls.sampler)
+        if sampler not in MAX_ROUNDS:
+            raise BayesrlError(f"Unknown sampler {sampler!r}. {suggest(sampler, MAX_ROUNDS)}")
+        given = {"seed": secrets.randbits(31), "max_rounds": MAX_ROUNDS[sampler]} | given
+        for key, value in given.items():
+            least = {"seed": 0, "draws": 20, "chains": 2}.get(key, 1)
+            if not isinstance(value, Integral) or int(value) < least:
+                raise BayesrlError(
+                    f"{key} must be a whole number, at least {least}; got {value!r}."
+                )
+        return cls(sampler=sampler, **{key: int(value) for key, value in given.items()})
+
+    @property
+    def lengths(self) -> list[int]:
+        """The draws a chain in each round.
+
+        NUTS doubles them. The default sampler works harder for each draw instead, once there are
+        enough draws to pass.
+        """
+        doubling = [self.draws * 2**number for number in range(self.max_rounds)]
+        enough = max(self.draws, _DRAWS)
+        return doubling if self.sampler == "nuts" else [min(n, enough) for n in doubling]

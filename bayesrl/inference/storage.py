@@ -1,0 +1,66 @@
+"""The netCDF file of a saved fit."""
+
+import json
+from pathlib import Path
+
+import xarray as xr
+
+from bayesrl.data.storage import trials_from_dataset, trials_to_dataset
+from bayesrl.data.trials import Trials
+from bayesrl.errors import BayesrlError
+from bayesrl.files import replacing
+from bayesrl.inference.hierarchy import Hierarchy, build_hierarchy
+from bayesrl.inference.settings import Sampling
+from bayesrl.modeling.storage import model_from_dict
+
+FORMAT_VERSION = 1
+_TRIALS = "constant_data"
+
+
+def write_fit(idata: xr.DataTree, trials: Trials, path: Path) -> None:
+    """Write the draws, with the trials as their constant data."""
+    tree = idata.copy()
+    tree[_TRIALS] = xr.DataTree(trials_to_dataset(trials))
+    # Checksums, so that a damaged file is refused instead of giving other numbers.
+    encoding = {
+        node.path: {
+            name: {"fletcher32": True}
+            for name, variable in node.data_vars.items()
+            if variable.dtype.kind in "if" and variable.ndim and variable.size
+        }
+        for node in tree.children.values()
+    }
+    # Built in memory, because HDF5 does not recover cleanly from a full disk.
+    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def read_fit(path: Path) -> tuple[xr.DataTree, Hierarchy, Sampling]:
+    """Read and check what `write_fit` wrote."""
+    if not path.is_file():
+        raise BayesrlError(f"There is no saved fit {path}.")
+    try:
+        tree = xr.load_datatree(path, engine="h5netcdf")
+        if (found := int(tree.attrs["format_version"])) <= FORMAT_VERSION:
+            return _unpack(tree)
+    except Exception as error:
+        raise BayesrlError(
+            f"{path} is damaged, or is not a fit saved by bayesrl ({type(error).__name__}: "
+            f"{error}). Restore it from a copy, or fit the model again."
+        ) from None
+    raise BayesrlError(
+        f"{path} has format {found}, and this bayesrl reads up to format {FORMAT_VERSION}. "
+        "Upgrade bayesrl."
+    )
+
+
+def _unpack(tree: xr.DataTree) -> tuple[xr.DataTree, Hierarchy, Sampling]:
+    trials = trials_from_dataset(tree[_TRIALS].to_dataset())
+    hierarchy = build_hierarchy(trials, model_from_dict(json.loads(tree.attrs["model"])))
+    sizes = tree["unconstrained_posterior"].sizes
+    expected = (len(hierarchy.terms), *hierarchy.design.shape[:2])
+    if (sizes["term"], sizes["subject"], sizes["effect"]) != expected:
+        raise ValueError("the draws do not match the model")
+    settings = Sampling.from_keywords(**json.loads(tree.attrs["sampling"]))
+    return tree.drop_nodes(_TRIALS), hierarchy, settings
