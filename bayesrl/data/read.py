@@ -1,25 +1,88 @@
-"""From a table, files or a study file to Trials."""
+"""The one door from a user's data to Trials."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from bayesrl.data.build import build_trials
+from bayesrl.data.layout import FileEntry, Layout
+from bayesrl.data.rows import rows_from_files, rows_from_frame
 from bayesrl.data.study import read_study
 from bayesrl.data.trials import Trials
+from bayesrl.errors import DataError
+
+type Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type TrialSource = Trials | pd.DataFrame | Paths
 
 
-def read_trials(source: Any, *, data_dir: str | Path | None = None) -> Trials:
-    """Read a trial table or a study file."""
+def read_trials(
+    source: TrialSource, *, data_dir: str | Path | None = None, **settings: Any
+) -> Trials:
+    """Read people's choices and rewards.
+
+    Parameters
+    ----------
+    source : DataFrame, path, list of paths, or Trials
+        A path is a data file, a folder, a pattern such as ``"data/*.csv"`` or
+        ``"data/{group}_{subject}.csv"``, or a study file (``.toml``). Trials are returned as they
+        are.
+    data_dir : str or Path, optional
+        The folder that relative data paths start from.
+    **settings
+        Any setting of a study file's [data] table (see docs/study-files.md). The common ones:
+
+        columns : dict
+            The column of each role, as in ``{"subject": "id", "offered": ["left", "right"]}``.
+        codes : dict
+            What a role's values stand for, as in ``{"choice": {1: "A", 2: "B"}}``.
+        options : list
+            Every option, including any that no one chose.
+        positions : list
+            The choice's values for the first, second, ... offered option.
+        missed : list
+            The choice's values that mean no response.
+        keep, drop : dict
+            Row filters, as in ``drop={"phase": "practice", "subject": [3, 17]}``.
+        same_id : {"different_people", "new_episode", "continue"}
+            What one id in two files or conditions means.
+        blocks : {"new_episode", "continue"}
+            Whether learning starts afresh with each block.
+
+    Returns
+    -------
+    Trials
+        Its `notes` say what was understood and what was left out.
+
+    Raises
+    ------
+    DataError
+        If the data are damaged or ambiguous. The message names the cause and the fix.
+    """
     if isinstance(source, Trials):
+        if settings:
+            raise DataError(f"Trials are already read, so {', '.join(settings)} cannot apply.")
         return source
-    if not isinstance(source, pd.DataFrame):
-        if Path(source).suffix == ".toml":
-            return read_study(source, data_dir).trials
-        source = pd.read_csv(source)
-    table = source.reset_index(drop=True)
-    person = table.groupby(
-        [c for c in ("experiment", "subject") if c in table], sort=False
-    ).ngroup()
-    return Trials.from_table(table.iloc[np.argsort(person.to_numpy(), kind="stable")])
+    layout = Layout.parse(settings, "Data settings")
+    if isinstance(source, pd.DataFrame):
+        return build_trials(rows_from_frame(source, layout), layout)
+    entries = file_entries(source)
+    if studies := [entry.path for entry in entries if entry.path.lower().endswith(".toml")]:
+        if len(entries) > 1:
+            raise DataError(f"Give the study file {studies[0]} alone, and list the data in it.")
+        return read_study(studies[0], data_dir, **settings).trials
+    return build_trials(rows_from_files(entries, Path(data_dir or "").expanduser(), layout), layout)
+
+
+def file_entries(source: Paths) -> list[FileEntry]:
+    """Turn a path, or several, into a study file's list of files."""
+    listed = isinstance(source, Iterable) and not isinstance(source, str | dict)
+    paths: list[Any] = list(source) if listed else [source]  # type: ignore[arg-type]
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise DataError(
+                f"Trials cannot be read from a {type(path).__name__}. Give one DataFrame, or paths."
+            )
+    return [FileEntry(path=os.fspath(path)) for path in paths]

@@ -1,18 +1,36 @@
-"""Study files: which files make up a study, and how to read them."""
+"""Study files: which files make up a study, how to read them, and what to do with them."""
 
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import pandas as pd
+from pydantic import BeforeValidator
 
+from bayesrl.data.build import build_trials
+from bayesrl.data.layout import FileEntry, Layout, Settings, Several
+from bayesrl.data.rows import rows_from_files
+from bayesrl.data.text import decode
 from bayesrl.data.trials import Trials
+from bayesrl.errors import DataError
+
+FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Study:
-    """A study's trials, and what its file says about analysing them."""
+    """A study's trials, and what its file says about analysing them.
+
+    Attributes
+    ----------
+    trials : Trials
+    title : str
+        The file's name, if it states no title.
+    source : str
+        Credit for the data.
+    task, models, fit
+        These parts of the file as written. The code that uses them checks them.
+    """
 
     trials: Trials
     title: str
@@ -22,26 +40,66 @@ class Study:
     fit: dict[str, Any]
 
 
-def read_study(path: str | Path, data_dir: str | Path | None = None) -> Study:
-    """Read a study file and its data."""
-    spec = tomllib.loads(Path(path).read_text())
-    data = spec["data"]
-    before, after = data["files"].split("{experiment}")
-    raw = pd.concat(
-        [
-            pd.read_csv(file).assign(experiment=int(file.name[len(before) : -len(after)]))
-            for file in sorted(Path(data_dir or Path(path).parent).glob(f"{before}*{after}"))
-        ],
-        ignore_index=True,
-    )
-    for name, value in data["drop"].items():
-        raw = raw[raw[name] != value]
-    table = raw.drop(columns=list(data["columns"].values())).assign(feedback=1)
-    for role, name in data["columns"].items():
-        table[role] = raw[name] if role == "reward" else raw[name].astype(int)
-    for role, codes in data["codes"].items():
-        table[role] = table[role].astype(str).map(codes)
-    for rule in data["no_feedback"]:
-        table.loc[(table[list(rule)] == pd.Series(rule)).all(axis=1), "feedback"] = 0
-    trials = Trials.from_table(table)
-    return Study(trials, spec["title"], spec["source"], spec.get("task"), spec["models"], {})
+def _as_entry(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
+class _Data(Layout):
+    files: Several[Annotated[FileEntry, BeforeValidator(_as_entry)]]
+
+
+class StudyFile(Settings):
+    """The contents of a study file. Only `read_study` needs it to have data."""
+
+    format: int = FORMAT
+    title: str = ""
+    source: str = ""
+    data: _Data | None = None
+    task: dict[str, Any] | None = None
+    models: Several[str | dict[str, Any]] = []
+    fit: dict[str, Any] = {}
+
+
+def read_study_file(path: str | Path, **settings: Any) -> StudyFile:
+    """Read and check a study file, but not its data. `settings` override its [data] table."""
+    try:
+        spec = tomllib.loads(decode(Path(path).read_bytes(), Layout()))
+    except OSError as error:
+        raise DataError(f"The study file {path} cannot be read: {error.strerror}.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise DataError(f"{path} is not valid TOML: {error}.") from None
+    if spec.get("format", FORMAT) != FORMAT:
+        raise DataError(
+            f"{path} has format {spec['format']!r}, and this version of bayesrl reads format "
+            f"{FORMAT}. Upgrade bayesrl."
+        )
+    if isinstance(data := spec.get("data"), dict):
+        for key, value in settings.items():
+            both_tables = isinstance(value, dict) and isinstance(data.get(key), dict)
+            data[key] = data[key] | value if both_tables else value
+    return StudyFile.parse(spec, str(path))
+
+
+def read_study(path: str | Path, data_dir: str | Path | None = None, **settings: Any) -> Study:
+    """Read a study file and its data.
+
+    Parameters
+    ----------
+    path : str or Path
+        A TOML file, as described in docs/study-files.md.
+    data_dir : str or Path, optional
+        The folder that its paths start from. By default, its own.
+    **settings
+        Settings that override those of its [data] table.
+
+    Returns
+    -------
+    Study
+    """
+    spec = read_study_file(path, **settings)
+    if spec.data is None:
+        raise DataError(f'{path} names no data. Add a [data] table with files = "...".')
+    folder = Path(data_dir or Path(path).parent).expanduser()
+    trials = build_trials(rows_from_files(spec.data.files, folder, spec.data), spec.data)
+    title = spec.title or Path(path).stem
+    return Study(trials, title, spec.source, spec.task, spec.models, spec.fit)

@@ -1,0 +1,164 @@
+"""What was offered and what was chosen."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesrl.data import cells
+from bayesrl.data.limits import MAX_OPTIONS
+from bayesrl.data.mapping import Reader
+from bayesrl.data.trials import listing, natural_key
+from bayesrl.errors import DataError
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Each row's chosen option and offered set, as labels."""
+
+    chosen: pd.Categorical
+    offered: pd.Categorical | None  # labels joined by bars
+    slots: pd.Categorical | None  # the same, with an empty place for each blank column
+    options: list[str]
+
+
+def read_choices(reader: Reader) -> Choices:
+    """Read the choice and offered columns, and check that they agree."""
+    name, layout = reader.roles["choice"][0], reader.layout
+    check_option_count(reader.rows.frame[name].iloc[:20_000], name)  # before any slow step
+    stated = [cells.plain_number(cells.as_text(option)) for option in layout.options]
+    slots = _offers(reader, stated)
+    on_offer = [] if slots is None else [x for text in slots.categories for x in text.split("|")]
+    if not (stated or layout.positions or on_offer):
+        stated = list(dict.fromkeys(filter(None, reader.codes("choice").values())))
+    chosen = _responses(reader, {*stated, *on_offer, *layout.positions})
+    if layout.positions:
+        chosen = _from_positions(reader, chosen, slots)
+    if not len(chosen.categories):
+        raise DataError(f"{reader.rows}: column {name!r} holds no choice. Is it the right one?")
+    if merged := _case_variants(reader, chosen, slots, stated):
+        reader.note_merged(merged, "the options")
+        chosen = cells.relabel(lambda label: merged.get(label, label), chosen)
+        if slots is not None:
+            slots = cells.relabel(lambda s: "|".join(merged.get(x, x) for x in s.split("|")), slots)
+    offered = None
+    if slots is not None:
+        offered = cells.relabel(
+            lambda s: "|".join(filter(None, dict.fromkeys(s.split("|")))), slots
+        )
+    named = {*stated, *chosen.categories, *(merged.get(x, x) for x in on_offer if x)}
+    choices = Choices(chosen, offered, slots, sorted(named, key=natural_key))
+    _check(reader, choices, stated)
+    return choices
+
+
+def check_option_count(labels: pd.Series, name: str) -> None:
+    """Refuse more options than the limit."""
+    if np.count_nonzero(cells.counts(cells.distinct(labels))) > MAX_OPTIONS:
+        raise DataError(
+            f"Column {name!r} names more than {MAX_OPTIONS} options, which is the limit. If it is "
+            "not the choice (a reaction time?), name the right one with columns.choice. If options "
+            "are new in each episode, use the same labels in every episode."
+        )
+
+
+def _offers(reader: Reader, stated: list[str]) -> pd.Categorical | None:
+    def tidy(*texts: str) -> str:
+        parts = [cells.plain_number(x.strip()) for text in texts for x in text.split("|")]
+        if len(texts) > 1 or len(parts) == 1:  # a whole cell can be missing, a part of one cannot
+            parts = [x if x in stated or not _is_missing(x) else "" for x in parts]
+        return "|".join(parts) if any(parts) else ""
+
+    columns = [reader.labels(name, "offered") for name in reader.roles.get("offered", [])]
+    slots = cells.relabel(tidy, *columns) if columns else None
+    return slots if slots is not None and len(slots.categories) else None
+
+
+def _is_missing(label: str) -> bool:
+    return cells.match_key(label) in cells.MISSING_OR_LEVEL
+
+
+def _responses(reader: Reader, options: set[str]) -> pd.Categorical:
+    """Read the choice column, with a blank for each missed trial."""
+    name, missed = reader.roles["choice"][0], set(map(cells.match_key, reader.layout.missed))
+    raw, labels = cells.labels(reader.rows.frame[name]), reader.labels(name, "choice")
+    coded_missed = cells.where(lambda label: cells.match_key(label) in missed, raw)
+    spelt_missed = [x for x in labels.categories if _is_missing(x) and x not in options]
+    if unusual := [x for x in spelt_missed if cells.match_key(x) not in cells.MISSING]:
+        reader.note(f"A choice of {listing(unusual)} is a missed trial, unless listed in options.")
+    if coded_missed.any():
+        labels = cells.labels(pd.Series(labels).mask(coded_missed))
+    return cells.relabel(lambda x: "" if x in spelt_missed else cells.plain_number(x), labels)
+
+
+def _from_positions(
+    reader: Reader, responses: pd.Categorical, slots: pd.Categorical | None
+) -> pd.Categorical:
+    """Turn "the first" or "the correct one" into the option that was there."""
+    if slots is None:
+        raise DataError("positions needs the options at those positions: set columns.offered.")
+    place = {cells.match_key(code): i for i, code in enumerate(reader.layout.positions)}
+
+    def option(response: str, text: str) -> str:
+        return dict(enumerate(text.split("|"))).get(place.get(cells.match_key(response), -1), "")
+
+    chosen = cells.relabel(option, responses, slots)
+    reader.rows.refuse(
+        chosen.isna() & ~responses.isna(),
+        reader.roles["choice"][0],
+        f"is not the position of an offered option (positions: {listing(reader.layout.positions)})."
+        " If it means no response, list it in missed.",
+    )
+    return chosen
+
+
+def _case_variants(
+    reader: Reader, chosen: pd.Categorical, slots: pd.Categorical | None, stated: list[str]
+) -> dict[str, str]:
+    """Map each stray spelling of an option to its usual one."""
+    tally = Counter(dict(zip(chosen.categories, cells.counts(chosen), strict=True)))
+    sets = [] if slots is None else list(zip(slots.categories, cells.counts(slots), strict=True))
+    for text, count in sets:
+        tally.update(dict.fromkeys(text.split("|"), count))
+    together = [set(stated), *(set(text.split("|")) for text, _ in sets)]
+    if reader.layout.match_case or any(len({x.casefold() for x in s}) < len(s) for s in together):
+        return {}
+    return cells.commonest_spellings({**tally, **dict.fromkeys(stated, np.inf)}.items())
+
+
+def _check(reader: Reader, choices: Choices, stated: list[str]) -> None:
+    rows, name, chosen = reader.rows, reader.roles["choice"][0], choices.chosen
+    no_response = "If it means no response, list it in missed."
+    check_option_count(pd.Series(choices.options), name)
+    rows.refuse(
+        cells.where(lambda label: "|" in label, chosen),
+        name,
+        "has a bar, which separates offered options. Rename it in codes.choice.",
+    )
+    if stated:
+        problem = f"is not among the options ({listing(stated)})."
+        stray = cells.where(lambda label: label not in ("", *stated), chosen)
+        rows.refuse(stray, name, f"{problem} {no_response}")
+        if choices.offered is not None:
+            stray = cells.where(lambda s: not {"", *stated} >= set(s.split("|")), choices.offered)
+            rows.refuse(stray, reader.roles["offered"][0], f"names an option that {problem}")
+    if choices.offered is not None:
+        absent = cells.relabel(
+            lambda label, text: text if label and label not in text.split("|") else "",
+            chosen,
+            choices.offered,
+        )
+        if len(absent.categories):
+            rows.refuse(
+                ~absent.isna(),
+                name,
+                f"was not on offer ({absent.dropna()[0]}). {no_response} If choices are screen "
+                'positions, list them in the order of the offer, as in positions = ["left", '
+                '"right"]. If offers are coded, translate them in codes.offered, as to "A|B".',
+            )
+    if len(choices.options) < 2:
+        raise DataError(
+            f"{rows}: column {name!r} names only one option, {choices.options[0]!r}. List them "
+            'all, as in options = ["A", "B"].'
+        )

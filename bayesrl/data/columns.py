@@ -1,0 +1,120 @@
+"""Which of a table's columns plays which role in the trial table."""
+
+import re
+from collections.abc import Sequence
+
+from bayesrl.data.layout import Layout, suggestion
+from bayesrl.data.trials import listing
+from bayesrl.errors import DataError
+
+type Roles = dict[str, list[str]]
+
+
+def _numbered(*stems: str) -> list[str]:
+    return [stem + end for stem in stems for end in ("", "id", "n", "no", "nr", "num", "number")]
+
+
+# A role's usual names, then names that count only when none of those is there.
+SPELLINGS = {
+    "subject": (
+        _numbered("subject", "subj", "sub", "participant", "ppt", "pp"),
+        ["id", "pid", "sid", "person", "userid", "workerid", "prolificid", "prolificpid"],
+    ),
+    "choice": (
+        ["choice", "chosen", "chosenoption", "optionchosen", "deck"],
+        ["response", "resp", "action", "arm", "selected", "selection"],
+    ),
+    "reward": (
+        ["reward", "rewards", "outcome", "payoff", "rew", "rwd", "reinforcement", "points"],
+        ["feedback", "rewarded", "win"],
+    ),
+    "offered": (["offered", "offeredoptions", "available", "availableoptions"], []),
+    "feedback": (["feedback", "feedbackshown"], []),
+    "trial": (_numbered("trial"), ["trialindex", "trialinblock"]),
+    "episode": (_numbered("episode"), []),
+    "experiment": (_numbered("experiment", "exp"), []),
+    "phase": (["phase"], []),
+    "gain": (["gain", "gains", "win", "wins"], []),
+    "loss": (["loss", "losses", "lose"], []),
+}
+BLOCKS = [*_numbered("visit", "day", "session", "run", "game", "block"), "blocklabel"]
+_ROLES = [*SPELLINGS, "block", "outcomes", "forgone"]
+_SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block", "outcomes"}
+
+
+def name_key(name: str) -> str:
+    """Return what the spellings of a column's name have in common."""
+    return re.sub(r"[\s_.\-]", "", name.casefold())
+
+
+def usual_role(name: str) -> str | None:
+    """Return the role that a column of this name usually has."""
+    key = name_key(name)
+    return next((role for role, (usual, _) in SPELLINGS.items() if key in usual), None)
+
+
+def known_names(layout: Layout) -> set[str]:
+    """Return the keys of the names that mark a row as the header."""
+    stated = [str(name) for names in layout.columns.values() for name in names]
+    usual = [name for tiers in SPELLINGS.values() for tier in tiers for name in tier]
+    return {name_key(name) for name in [*stated, *usual] if name and not name.isdigit()}
+
+
+def find_column(names: Sequence[str], wanted: str | int, origin: str) -> str:
+    """Return the column with this name, however spelt, or at this position, counted from 1."""
+    if wanted in names:
+        return str(wanted)
+    alike = [name for name in names if name_key(name) == name_key(str(wanted))]
+    if len(alike) == 1:
+        return alike[0]
+    if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise DataError(
+        f"{origin} has no column {wanted!r}.{suggestion(str(wanted), names)} "
+        f"Its columns are {listing(names, 30)}."
+    )
+
+
+def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
+    """Return the columns of each role: those stated, else the one with a usual name."""
+    roles: Roles = {}
+    for role in [*layout.columns, *layout.codes]:
+        if role not in _ROLES and not role.startswith("reward_"):
+            hint = suggestion(role, _ROLES) or f" The roles are {', '.join(_ROLES)}."
+            raise DataError(f"{role!r} is not a role that a column can have.{hint}")
+    for role, wanted in layout.columns.items():
+        roles[role] = [find_column(names, name, origin) for name in wanted if name != ""]
+        if len(roles[role]) > 1 and role not in _SEVERAL:
+            raise DataError(f"columns.{role} takes one column, not {listing(roles[role])}.")
+
+    def spelt(spellings: list[str]) -> list[str]:
+        taken = {name for columns in roles.values() for name in columns}
+        return [name for name in names if name_key(name) in spellings and name not in taken]
+
+    for role, (usual, fallback) in SPELLINGS.items():
+        if role in roles or (role in ("gain", "loss") and roles.get("reward")):
+            continue
+        found = spelt(usual)
+        if role == "reward":
+            in_parts = spelt(SPELLINGS["gain"][0]) and spelt(SPELLINGS["loss"][0])
+            if roles.keys() & {"gain", "loss"} or (not found and (in_parts or "outcomes" in roles)):
+                continue
+            if not found and spelt(["gain"]):
+                continue
+        else:
+            found = spelt([role]) or found
+        found = found or spelt(fallback)
+        if len(found) > 1 and role != "reward":  # rival rewards are compared by their values
+            raise rival_error(origin, role, found)
+        roles[role] = found
+    blocks = [name for key in BLOCKS for name in names if name_key(name) == key]
+    roles.setdefault("block", blocks)
+    return {role: columns for role, columns in roles.items() if columns}
+
+
+def rival_error(origin: str, role: str, found: list[str]) -> DataError:
+    """Say that several columns could have one role."""
+    return DataError(
+        f"{origin}: the columns {' and '.join(map(repr, found))} could each be the {role}. "
+        f'Say which, as in columns.{role} = "{found[0]}".'
+    )

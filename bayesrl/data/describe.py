@@ -1,0 +1,135 @@
+"""What was understood of the data, to be looked over before any fitting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesrl.data.columns import SPELLINGS
+from bayesrl.data.trials import Trials, listing
+
+
+@dataclass(frozen=True)
+class Description:
+    """Counts that summarise some trials. ``str()`` gives them as plain text.
+
+    Attributes
+    ----------
+    n_subjects, n_trials, n_missed, n_episodes : int
+    n_unshown : int
+        Choices whose reward was not shown.
+    n_forgone : int
+        Outcomes shown for options that were not chosen.
+    trials_per_subject : tuple of int
+        The fewest and the most.
+    choices, offers, experiments, phases : dict
+        Choices by option, trials by offered set, subjects by experiment, and trials by phase.
+    rewards : Series
+        How often each reward was shown, in ascending order of reward.
+    covariates, notes : tuple of str
+    """
+
+    n_subjects: int
+    n_trials: int
+    n_missed: int
+    n_unshown: int
+    n_forgone: int
+    n_episodes: int
+    trials_per_subject: tuple[int, int]
+    choices: dict[str, int]
+    offers: dict[str, int]
+    experiments: dict[str, int]
+    phases: dict[str, int]
+    rewards: pd.Series
+    covariates: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def reward_scale(self) -> float:
+        """The largest absolute shown reward, by which rewards are divided by default."""
+        return float(np.abs(self.rewards.index).to_numpy().max(initial=0))
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return a heading and a line of text for each fact that applies."""
+        fewest, most = self.trials_per_subject
+        each = f"{fewest:,}" if fewest == most else f"{fewest:,} to {most:,}"
+        facts = {
+            "Subjects": f"{self.n_subjects:,}",
+            "Experiments (subjects)": _tally(self.experiments),
+            "Trials": f"{self.n_trials:,} ({each} a subject)",
+            "Phases (trials)": _tally(self.phases),
+            "Episodes": "one a subject"
+            if self.n_episodes == self.n_subjects
+            else f"{self.n_episodes:,}, in each of which learning starts afresh",
+            "Options (choices)": _tally(self.choices),
+            "Offered sets (trials)": _tally(self.offers),
+            "Rewards": self._rewards(),
+            "Reward scale": f"{self.reward_scale:g} (the largest absolute reward)",
+            "Missed trials": f"{self.n_missed:,}",
+            "Choices without feedback": f"{self.n_unshown:,}",
+            "Forgone outcomes shown": f"{self.n_forgone:,}" if self.n_forgone else "",
+            "Other columns": listing(self.covariates, 20),
+        }
+        return [(heading, text) for heading, text in facts.items() if text]
+
+    def _rewards(self) -> str:
+        values = self.rewards.index
+        if len(values) <= 6:
+            return _tally({f"{value:g}": n for value, n in self.rewards.items()}) or "none shown"
+        mean = np.average(values, weights=self.rewards)
+        return f"{values[0]:g} to {values[-1]:g}, mean {mean:.4g}"
+
+    def __str__(self) -> str:
+        facts = self.facts()
+        width = max(len(heading) for heading, _ in facts)
+        lines = [f"{heading:{width}}  {text}" for heading, text in facts]
+        if self.notes:
+            lines += ["", *(f"- {note}" for note in self.notes)]
+        # A label could hold codes that a terminal would obey.
+        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+
+    __repr__ = __str__
+
+
+def describe(trials: Trials) -> Description:
+    """Summarise trials: subjects, options, offers, rewards, and what was left out.
+
+    Parameters
+    ----------
+    trials : Trials
+
+    Returns
+    -------
+    Description
+    """
+    table, sizes, made = trials.table, np.diff(trials.bounds), trials.choice >= 0
+    shown = trials.reward[~np.isnan(trials.reward)]
+    offers = ["|".join(trials.options[i] for i in menu) for menu in trials.menus]
+    chosen = np.bincount(trials.choice[made], minlength=trials.n_options)
+    own = {*SPELLINGS, *(f"reward_{option}" for option in trials.options)} - {"gain", "loss"}
+    outcomes = shown if trials.outcomes is None else trials.outcomes
+    return Description(
+        n_subjects=trials.n_subjects,
+        n_trials=len(trials),
+        n_missed=int((~made).sum()),
+        n_unshown=int(made.sum()) - len(shown),
+        n_forgone=int(np.isfinite(outcomes).sum()) - len(shown),
+        n_episodes=int(trials.new_episode.sum()),
+        trials_per_subject=(int(sizes.min()), int(sizes.max())),
+        choices=dict(zip(trials.options, chosen.tolist(), strict=True)),
+        offers=dict(zip(offers, np.bincount(trials.menu).tolist(), strict=True)),
+        experiments=_counts(table.iloc[trials.bounds[:-1]], "experiment"),
+        phases=_counts(table, "phase"),
+        rewards=pd.Series(shown).value_counts().sort_index(),
+        covariates=tuple(name for name in table if name not in own),
+        notes=trials.notes,
+    )
+
+
+def _counts(table: pd.DataFrame, name: str) -> dict[str, int]:
+    counts = table[name].value_counts(sort=False) if name in table else {}
+    return {str(label): int(count) for label, count in counts.items()}
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return listing([f"{label} ({count:,})" for label, count in counts.items()], 16)

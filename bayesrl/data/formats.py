@@ -1,0 +1,224 @@
+"""One file, in any format, as a table of raw cells."""
+
+import bz2
+import gzip
+import importlib
+import io
+import json
+import lzma
+import re
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from types import ModuleType
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bayesrl.data import cells
+from bayesrl.data.columns import known_names, name_key
+from bayesrl.data.layout import Layout
+from bayesrl.data.limits import MAX_BYTES, check_rows
+from bayesrl.data.text import HEAD_ROWS, decode, find_header, read_text
+from bayesrl.data.trials import listing
+from bayesrl.errors import DataError
+
+
+def read_file(path: Path, layout: Layout) -> pd.DataFrame:
+    """Read a file's cells, without its empty rows.
+
+    The index is each row's number as the file's own program shows it. ``attrs["marks"]``, where
+    present, holds the file's likely decimal marks.
+    """
+    try:
+        data, suffix = _unpack(path)
+        frame = _READERS.get(suffix, read_text)(data, layout)
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+    except Exception as error:  # each library has errors of its own for a damaged file
+        reason = getattr(error, "strerror", None) or str(error)[:200] or type(error).__name__
+        raise DataError(
+            f"{path} cannot be read ({reason}). Check that it is whole and that its extension "
+            "matches its format."
+        ) from error
+    stated = layout.header if isinstance(layout.header, list) else None
+    names = stated or frame.attrs.pop("names", list(frame))
+    if any(str(name).strip() for name in names[frame.shape[1] :]):
+        raise DataError(
+            f"{path} has {len(names)} column names but its rows have {frame.shape[1]} cells. "
+            "Check the header, or state the delimiter."
+        )
+    return tidy(frame, names)
+
+
+def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
+    """Give every column a name of its own, and drop empty rows and empty nameless columns."""
+    given = [cells.as_text(name) for name in names] + [""] * frame.shape[1]
+    kept: dict[str, pd.Series] = {}
+    for i, (_, column) in enumerate(frame.items()):
+        name = given[i] or f"column_{i + 1}"
+        while name in kept:
+            name += "_"
+        if any(given[i:]) or not _blank(column).all():
+            kept[name] = column
+    empty = np.ones(len(frame), bool)
+    for column in kept.values():
+        if empty.any():
+            empty[empty] = _blank(column if empty.all() else column[empty])
+    result = pd.DataFrame(kept, index=frame.index, copy=False)
+    result.attrs = frame.attrs
+    return result[~empty] if empty.any() else result
+
+
+def is_data_file(path: Path) -> bool:
+    """Tell whether a file in a folder is to be read."""
+    aside = path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
+    return path.is_file() and not aside and path.suffix.lower() in {*_READERS, *_UNPACKERS, ".zip"}
+
+
+def _blank(column: pd.Series) -> np.ndarray:
+    if column.dtype == "str":
+        return (column.isna() | (column.str.strip() == "")).to_numpy()
+    if column.dtype.kind == "O":
+        return cells.where(lambda value: not str(value).strip(), cells.distinct(column))
+    return column.isna().to_numpy()
+
+
+def _unpack(path: Path) -> tuple[bytes, str]:
+    """Return a file's uncompressed bytes and the extension of what they hold."""
+    name, suffix = Path(path.stem), path.suffix.lower()
+    if suffix == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            inside = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+            if len(inside) != 1:
+                raise DataError(f"it holds {len(inside)} files. Unpack it and give the folder.")
+            name, stream = Path(inside[0]), archive.open(inside[0])
+    elif suffix in _UNPACKERS:
+        stream = _UNPACKERS[suffix](str(path))
+    else:
+        name, stream = path, path.open("rb")
+    with stream:
+        parts, size = [], path.stat().st_size
+        while size <= MAX_BYTES and (part := stream.read(1 << 26)):
+            parts.append(part)
+            size = max(size, sum(map(len, parts)))
+    if size > MAX_BYTES:
+        raise DataError(f"it is over the limit of {MAX_BYTES:,} bytes. Export fewer columns.")
+    return b"".join(parts), name.suffix.lower()
+
+
+def _extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise DataError(
+            f"this format needs the '{extra}' extra. Install bayesrl[{extra}], or in a checkout "
+            f"run: uv sync --extra {extra}"
+        ) from None
+
+
+def _only(found: list[str], stated: str | None, setting: str) -> str:
+    """Choose the sheet or variable that holds the trials."""
+    if stated in found or (stated is None and len(found) == 1):
+        return stated or found[0]
+    raise DataError(f'set {setting} = "..." to the one that holds the trials: {listing(found)}.')
+
+
+def _excel(data: bytes, layout: Layout) -> pd.DataFrame:
+    book = _extra("python_calamine", "excel").CalamineWorkbook.from_filelike(io.BytesIO(data))
+
+    def rows(sheet: str, most: int | None = None) -> list[list[str]]:
+        grid = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, nrows=most)
+        return [[str(cell) for cell in row] for row in grid]
+
+    def has_header(sheet: str) -> bool:
+        return any(len(known & set(map(name_key, row))) >= 2 for row in rows(sheet, HEAD_ROWS))
+
+    sheets, known = book.sheet_names, known_names(layout)
+    if layout.sheet is None and len(sheets) > 1:
+        sheets = list(filter(has_header, sheets)) or sheets
+    grid = rows(_only(sheets, layout.sheet, "sheet"))
+    names, start = find_header(grid, layout)
+    frame = pd.DataFrame(grid[start:], range(start + 1, len(grid) + 1), range(len(grid[0])))
+    frame.attrs["names"] = names
+    return frame
+
+
+def _json(data: bytes, layout: Layout) -> pd.DataFrame:
+    """Read one JSON document or a run of them, each a trial or a collection of trials."""
+    text, decoder, space = decode(data, layout).strip(), json.JSONDecoder(), re.compile(r"\s*")
+    documents, at = [], 0
+    while at < len(text):
+        document, end = decoder.raw_decode(text, at)
+        documents.append(document)
+        at = end + len(space.match(text, end)[0])  # type: ignore[index]
+    records = [record for document in documents for record in _records(document)]
+    if not all(isinstance(record, dict) for record in records):
+        raise DataError('it must hold an object for each trial, as in [{"subject": 1, ...}, ...].')
+    return _numbered(pd.DataFrame(records, dtype=object))
+
+
+def _records(document: Any) -> list[Any]:
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    if {"columns", "data"} <= document.keys():
+        return [dict(zip(document["columns"], row, strict=True)) for row in document["data"]]
+    scalars = {key: value for key, value in document.items() if not isinstance(value, list | dict)}
+    for key in ("trials", "data"):
+        inner = document.get(key)
+        if inner and isinstance(inner, list) and isinstance(inner[0], dict):
+            return [scalars | record for record in inner]
+    return [document] if scalars else pd.DataFrame(document, dtype=object).to_dict("records")
+
+
+def _parquet(data: bytes, layout: Layout) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(pa.py_buffer(data))
+    check_rows(file.metadata.num_rows)
+    frame = file.read().to_pandas(ignore_metadata=True)
+    return _numbered(frame.drop(columns="__index_level_0__", errors="ignore"))
+
+
+def _spss(data: bytes, layout: Layout) -> pd.DataFrame:
+    return _numbered(_extra("pyreadstat", "spss").read_sav(io.BytesIO(data))[0])
+
+
+def _matlab(data: bytes, layout: Layout) -> pd.DataFrame:
+    from scipy.io import loadmat
+
+    if data.startswith(b"MATLAB 7.3"):
+        raise DataError("it is a version 7.3 file. In MATLAB, save it again with the -v7 option.")
+    matrices = {
+        name: value
+        for name, value in loadmat(io.BytesIO(data)).items()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim == 2
+        if min(value.shape) > 1
+    }
+    if not matrices:
+        raise DataError("it holds no numeric matrix. Save one that has a row for each trial.")
+    frame = pd.DataFrame(matrices[_only(list(matrices), layout.variable, "variable")].astype(float))
+    frame.attrs["names"] = []
+    return _numbered(frame)
+
+
+def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+
+
+_UNPACKERS: dict[str, Callable[[str], IO[bytes] | Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
+}
+_READERS: dict[str, Callable[[bytes, Layout], pd.DataFrame]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".tab"], read_text),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _excel),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], _json),
+    **dict.fromkeys([".parquet", ".pq"], _parquet),
+    **dict.fromkeys([".sav", ".zsav"], _spss),
+    ".mat": _matlab,
+}

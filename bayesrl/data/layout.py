@@ -1,0 +1,104 @@
+"""The settings that map a lab's files onto the trial table. They are data, never code."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from bayesrl.errors import DataError
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """Return " Did you mean ...?" if a known word is close, else nothing."""
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float | np.generic) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if np.isscalar(value) or isinstance(value, Mapping) else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+type Several[T] = Annotated[list[T], BeforeValidator(_as_list)]
+
+
+class Settings(BaseModel):
+    """A table of settings that refuses unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                hint = suggestion(str(key), cls.model_fields)
+                hint = hint or f" The settings here are {', '.join(cls.model_fields)}."
+                raise ValueError(f"{key!r} is not a setting.{hint}")
+        return values
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], origin: str) -> Self:
+        """Validate `values`, naming `origin` and the key in any error."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            path = ".".join(part for part in map(str, first["loc"]) if part.isidentifier())
+            message = first["msg"].removeprefix("Value error, ")
+            raise DataError(": ".join(filter(None, [origin, path, message]))) from None
+
+
+class Range(Settings):
+    """The numbers from `min` to `max`, both included."""
+
+    min: float = -np.inf
+    max: float = np.inf
+
+
+def _as_test(value: Any) -> Any:
+    return Range.model_validate(value) if isinstance(value, Mapping) else _as_list(value)
+
+
+type Tests = dict[str, Annotated[list[Text] | Range, BeforeValidator(_as_test)]]
+
+
+class Layout(Settings):
+    """How to read a table. docs/study-files.md explains each setting."""
+
+    # What the columns and their values mean
+    columns: dict[str, Several[int | str]] = {}
+    codes: dict[str, dict[Text, Text]] = {}
+    options: Several[Text] = []
+    positions: Several[Text] = []
+    missed: Several[Text] = []
+    no_feedback: Several[Tests] = []
+    # Which rows count
+    keep: Tests = {}
+    drop: Tests = {}
+    drop_where: Several[Tests] = []
+    # Answers to what a file leaves open
+    same_id: Literal["different_people", "new_episode", "continue"] | None = None
+    blocks: Literal["new_episode", "continue"] | None = None
+    match_case: bool | None = None
+    # The file's format, where it is not evident
+    header: bool | list[str] | None = None
+    delimiter: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    variable: str | None = None
+
+
+class FileEntry(Settings):
+    """A path or pattern, with columns to add to its rows and columns to rename."""
+
+    path: str
+    set: dict[str, Text] = {}
+    rename: dict[str, str] = {}

@@ -1,0 +1,119 @@
+"""A commented study file to start from."""
+
+import json
+import os
+import re
+import textwrap
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from bayesrl.data import cells
+from bayesrl.data.build import build_trials
+from bayesrl.data.columns import find_roles
+from bayesrl.data.layout import Layout
+from bayesrl.data.read import Paths, file_entries
+from bayesrl.data.rows import rows_from_files
+from bayesrl.data.study import FORMAT
+from bayesrl.data.trials import listing
+from bayesrl.errors import DataError
+
+# Each setting's example, and what it is for.
+_DATA = {
+    "same_id": ("different_people", 'one id in two files; or "new_episode", "continue"'),
+    "blocks": ("new_episode", 'learning starts afresh with each block; or "continue"'),
+    "missed": ([0, 999], "choices that mean no response"),
+    "options": (["A", "B", "C"], "every option, including any that no one chose"),
+    "positions": (["left", "right"], "choices that mean the first, second, ... offered option"),
+    "keep": ({"trial_type": "choice"}, "only these rows are trials"),
+    "drop": ({"phase": "practice", "subject": [3, 17]}, "rows to leave out"),
+    "no_feedback": ([{"phase": "test"}], "rewards that were recorded but not shown"),
+}
+_COLUMNS = {
+    "subject": ("id", "who chose"),
+    "choice": ("response", "the chosen option"),
+    "reward": ("points", "or give gain and loss"),
+    "offered": (["left", "right"], 'one column, as in "A|B", or one for each position'),
+    "trial": ("trial_number", "the order of play, if the rows are not in it"),
+    "episode": ("game", "learning starts afresh when it changes"),
+    "experiment": ("study", "ids belong to different people across its values"),
+    "phase": ("stage", "a label for summaries"),
+}
+_CODES = {
+    "choice": ({"1": "A", "2": "B"}, "the option that each value stands for"),
+    "offered": ({"1": "A|B", "2": "C|D"}, "the options that each value stands for"),
+}
+
+
+def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> str:
+    """Write a study file for some data, with what is known filled in and the rest as comments.
+
+    Parameters
+    ----------
+    paths : path or list of paths
+        Data files, folders or patterns. Data that `read_trials` refuses are fine: the reason
+        becomes a comment.
+    folder : str or Path
+        Where the study file will be saved. Its paths start from there.
+    **settings
+        Settings to write into it, as for `read_trials`.
+
+    Returns
+    -------
+    str
+        TOML text.
+    """
+    layout, entries = Layout.parse(settings, "Data settings"), file_entries(paths)
+    files = [entry.path for entry in entries]
+    with suppress(ValueError):  # Windows has no relative path to another drive
+        files = [
+            Path(os.path.relpath(Path(path).expanduser(), folder)).as_posix() for path in files
+        ]
+    data = {"files": files} | layout.model_dump(exclude_defaults=True)
+    columns, codes = data.pop("columns", {}), data.pop("codes", {})
+    remarks = ["Edit this file, then see what it gives with: bayesrl check FILE.toml"]
+    try:
+        rows = rows_from_files(entries, Path(), layout)
+        remarks += ["", "The columns, with their first values:"]
+        for name, column in rows.frame.head(1000).items():
+            values = [value[:20] for value in cells.labels(column).categories]
+            remarks.append(f"  {name}: {listing(values, 6)}")
+        roles = find_roles(list(rows.frame), layout, str(rows))
+        # Stating a role silences the doubts about it, so rivals and the feedback stay unstated.
+        found = {role: names[0] for role, names in roles.items() if len(names) == 1}
+        columns = {role: found[role] for role in found if role != "feedback"} | columns
+        build_trials(rows, layout)
+    except DataError as error:
+        remarks += ["", f"To settle first: {error}"]
+    lines = [f"# {line}".rstrip() for remark in remarks for line in _wrapped(remark)]
+    lines += ["", f"format = {FORMAT}", 'title = ""', 'source = ""  # credit for the data']
+    lines += ['models = ["delta", "decay"]']
+    for name, stated, examples in [
+        ("data", data, _DATA),
+        ("data.columns", columns, _COLUMNS),
+        ("data.codes", codes, _CODES),
+    ]:
+        lines += ["", f"[{name}]", *(_pair(key, value) for key, value in stated.items())]
+        lines += [
+            f"# {_pair(key, example)}  # {purpose}"
+            for key, (example, purpose) in examples.items()
+            if key not in stated
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _wrapped(remark: str) -> list[str]:
+    """Keep a remark, which may quote the data, inside its comment."""
+    return textwrap.wrap("".join(c if c.isprintable() else " " for c in remark), 96) or [""]
+
+
+def _pair(key: str, value: Any) -> str:
+    return f"{key if re.fullmatch(r'[A-Za-z0-9_]+', key) else _toml(key)} = {_toml(value)}"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pair(key, item) for key, item in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
