@@ -14,11 +14,13 @@ from .inference.fitting import fit as fit
 from .inference.mle import fit_mle as fit_mle
 from .inference.results import Fit as Fit
 from .inference.results import load_fit as load_fit
+from .modeling.expression import Value as Value
 from .modeling.model import Model as Model
 from .modeling.parameters import Parameter as Parameter
 from .modeling.priors import Prior as Prior
 from .modeling.registry import get_model as get_model
 from .modeling.registry import list_models as list_models
+from .modeling.rule import Names as Names
 from .modeling.rule import Rule as Rule
 from .modeling.rule import learning_rule as learning_rule
 from .stats.bayes_factors import bic_bf as bic_bf

@@ -1,14 +1,12 @@
 """The Decay rule."""
 
-from typing import Any
-
-from bayesrl import Parameter, learning_rule
+from bayesrl import Names, Parameter, Value, learning_rule
 
 DECAY = Parameter("decay", 0, 1, "share of a value kept from one trial to the next")
 
 
 @learning_rule(DECAY, initial_value=0)
-def decay(value: Any, trial: Any, p: Any) -> Any:
+def decay(value: Value, trial: Names, p: Names) -> Value:
     """Learns each option's cumulative reward.
 
     Every option, offered or not, fades: V ← decay · V. The chosen one then gains the reward r.

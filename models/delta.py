@@ -1,14 +1,12 @@
 """The Delta rule."""
 
-from typing import Any
-
-from bayesrl import Parameter, learning_rule
+from bayesrl import Names, Parameter, Value, learning_rule
 
 ALPHA = Parameter("alpha", 0, 1, "learning rate")
 
 
 @learning_rule(ALPHA)
-def delta(value: Any, trial: Any, p: Any) -> Any:
+def delta(value: Value, trial: Names, p: Names) -> Value:
     """Learns each option's average reward.
 
     The chosen option moves towards the reward r: V ← V + alpha · (r − V). The others stay.

@@ -124,6 +124,11 @@ class Kernel:
                 f"{trials.n_options} options; the limit is {MAX_STATE} in all. If options are new "
                 "in each episode, reuse their labels."
             )
+        if (limit := model.rule.max_trials) and (longest := _longest_episode(trials)) > limit:
+            raise ModelError(
+                f"{model.name} is accurate for up to {limit:,} choices in an episode, but one "
+                f"has {longest:,}. Fit fewer trials, or mark where learning starts afresh."
+            )
         self.covariates = np.empty((len(trials), 0)) if covariates is None else covariates
         self.codes, self.offers = pack_codes(trials)
         sizes = set(map(len, trials.menus))
@@ -177,6 +182,10 @@ class Kernel:
         out = np.full((*shape, -(-len(points) // LANES) * LANES), fill)
         _run_many(self.bind(output), int(subject), np.array(points, dtype=float, order="C"), out)
         return out[..., : len(points)]
+
+
+def _longest_episode(trials: Trials) -> int:
+    return int(np.bincount(np.cumsum(trials.new_episode), trials.choice >= 0).max())
 
 
 def compile_kernel(program: Program, layout: Layout, output: Output) -> int:

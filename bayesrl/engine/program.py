@@ -96,7 +96,7 @@ def assemble(model: Model, links: Mapping[str, Expr] | None = None, *, forgone: 
     rule, choice = model.rule, model.choice
     p = placeholders("p", "parameter", [parameter.name for parameter in model.parameters])
     start, update = dict(rule.start), dict(rule.update)
-    logit = (choice.theta(p) if choice.theta else 1) * rule.value
+    logit = (choice.theta(p) if choice.theta else 1) * rule.value + rule.bias
     if model.perseveration:
         habit = leaf("trace", _HABIT)
         start[_HABIT], update[_HABIT] = as_expr(0), learn_habit(habit, p)

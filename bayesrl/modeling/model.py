@@ -35,6 +35,7 @@ class Model:
     shared: Iterable[str] = ()
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     priors: Mapping[str, Prior] = field(default_factory=dict)
+    description: str = ""
     parameters: tuple[Parameter, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -43,6 +44,7 @@ class Model:
         shared = (self.shared,) if isinstance(self.shared, str) else tuple(self.shared)
         object.__setattr__(self, "priors", priors)
         object.__setattr__(self, "shared", shared)
+        object.__setattr__(self, "description", self.description or self.rule.description)
         declared = [
             *self.rule.parameters,
             *([Parameter(INITIAL_VALUE, 0, 1, "starting value")] * (self.initial_value == "fit")),
@@ -143,7 +145,7 @@ class Model:
         return replace(self, initial_value=start, reward_scale=scale, ranges=ranges)
 
     def __repr__(self) -> str:
-        summary = self.rule.description.partition("\n")[0]
+        summary = self.description.partition("\n")[0]
         lines = [f"{self.name}: {summary}".rstrip(": ")]
         lines.append(f"  choice rule: {self.choice_rule} ({self.choice.description})")
         lines.append(f"  starting value: {self.initial_value_text}")

@@ -38,7 +38,8 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
     ----------
     model : str, Path, Rule or Model
         A built-in model's name, the path of a ``.py`` file, or a rule or model itself. Text may
-        go on with a choice rule or perseveration, as in ``"delta+epsilon_greedy"``.
+        go on with a choice rule, perseveration or a fixed parameter to free, as in
+        ``"delta+epsilon_greedy"`` or ``"kalman+bonus"``.
     **settings
         choice_rule : str
             softmax, softmax_beta, softmax_lapse, softmax_plain, epsilon_greedy or greedy.
@@ -49,7 +50,7 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
         reward_scale : float
             What rewards are divided by. The default is the largest absolute shown reward.
         fixed : dict of str to float
-            Parameters to hold at a value.
+            Parameters to hold at a value; None frees one.
         shared : list of str
             Parameters with one fitted value for all subjects.
         ranges : dict of str to (float, float)
@@ -58,6 +59,8 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
             Other group-level priors, such as ``{"sigma_c": "HalfNormal(0.5)"}``.
         name : str
             What results call the model.
+        description : str
+            Its equations and source. The default is the rule's docstring.
 
     Returns
     -------
@@ -88,11 +91,18 @@ def _find(text: str) -> Model:
     if "+" in text:
         base, _, addition = text.rpartition("+")
         model, addition = _find(base.strip()), addition.strip().lower()
-        additions = [*CHOICE_RULES, "perseveration"]
-        if addition not in additions:
-            raise ModelError(f"Cannot add {addition!r} to a model. {suggest(addition, additions)}")
-        change = {"choice_rule": addition} if addition in CHOICE_RULES else {addition: True}
-        return get_model(model, name=f"{model.name}+{addition}", **change)
+        changes: dict[str, dict[str, Any]] = {
+            **{
+                p.name.lower(): {"fixed": {p.name: None}}
+                for p in model.parameters
+                if p.fixed is not None
+            },
+            **{name: {"choice_rule": name} for name in CHOICE_RULES},
+            "perseveration": {"perseveration": True},
+        }
+        if addition not in changes:
+            raise ModelError(f"Cannot add {addition!r} to a model. {suggest(addition, changes)}")
+        return get_model(model, name=f"{model.name}+{addition}", **changes[addition])
     name, known = text.strip().lower(), list_models()
     if name not in known:
         raise ModelError(

@@ -63,12 +63,14 @@ class Rule:
     parameters : tuple of Parameter
     start, update : dict of str to Expr
         Each trace of one option, at the start of an episode and after a choice.
-    value, error : Expr
-        What the choice rule sees of an option, and the chosen option's prediction error.
+    value, bias, error : Expr
+        An option's value, its pull apart from its value, and the chosen option's prediction error.
     initial_value : float or None
         The default starting value; None takes the middle of the rewards.
     choice_rule : str
         The default choice rule.
+    max_trials : int or None
+        The longest episode that the rule is right for.
     """
 
     name: str
@@ -77,9 +79,11 @@ class Rule:
     start: dict[str, Expr]
     update: dict[str, Expr]
     value: Expr
+    bias: Expr
     error: Expr
     initial_value: float | None
     choice_rule: str
+    max_trials: int | None = None
     function: Callable[..., Any] | None = field(default=None)
 
     def __call__(self, state: Any, trial: Any, p: Any) -> Any:
@@ -97,8 +101,8 @@ class Rule:
 
     @property
     def expressions(self) -> list[Expr]:
-        """Everything recorded: starts, updates, value and prediction error."""
-        return [*self.start.values(), *self.update.values(), self.value, self.error]
+        """Everything recorded: starts, updates, value, bias and prediction error."""
+        return [*self.start.values(), *self.update.values(), self.value, self.bias, self.error]
 
 
 @contextmanager
@@ -127,10 +131,12 @@ def learning_rule(
     *parameters: Parameter,
     start: Callable[[Any], Any] | None = None,
     value: Callable[[Any, Any, Any], Value] | None = None,
+    bias: Callable[[Any, Any, Any], Value] | None = None,
     error: Callable[[Any, Any, Any], Value] | None = None,
     initial_value: float | None = None,
     without_feedback: bool = False,
     choice_rule: str = "softmax",
+    max_trials: int | None = None,
 ) -> Callable[[Callable[..., Any]], Rule]:
     """Turn a function ``(state, trial, p)`` that updates one option into a learning rule.
 
@@ -146,6 +152,8 @@ def learning_rule(
         The default is ``p.initial_value``.
     value : callable, optional
         ``value(state, trial, p)`` is what the choice rule sees. The default is the first trace.
+    bias : callable, optional
+        ``bias(state, trial, p)`` is a pull in log odds: the softmax compares θ · value + bias.
     error : callable, optional
         ``error(state, trial, p)`` is the prediction error reported among the latents. The default
         is the reward minus the first trace.
@@ -157,6 +165,8 @@ def learning_rule(
         ``trial.reward`` are 0. By default such a trial changes nothing.
     choice_rule : str
         The choice rule to use when none is named.
+    max_trials : int, optional
+        For a rule that is an approximation: episodes with more choices than this are refused.
 
     Returns
     -------
@@ -183,9 +193,11 @@ def learning_rule(
                 start=starts,
                 update=_updates(function(state, trial, p), starts, without_feedback),
                 value=as_expr(value(state, offer, p)) if value else first,
+                bias=as_expr(bias(state, offer, p) if bias else 0),
                 error=of_chosen(error(state, trial, p) if error else trial.reward - first),
                 initial_value=initial_value,
                 choice_rule=choice_rule,
+                max_trials=max_trials,
                 function=function,
             )
             _check_used(rule)
@@ -220,12 +232,12 @@ def _updates(result: Any, starts: dict[str, Expr], without_feedback: bool) -> di
 
 
 def _check_used(rule: Rule) -> None:
-    used = leaves([*rule.start.values(), *rule.update.values(), rule.value])
+    used = leaves([*rule.start.values(), *rule.update.values(), rule.value, rule.bias])
     for parameter in rule.parameters:
         if ("parameter", parameter.name) not in used:
             raise ModelError(
                 f"{rule.name} never uses its parameter {parameter.name!r}, so no data could "
                 "estimate it. Use it or remove it."
             )
-    if any(op == "chosen_trace" for op, _ in leaves([rule.value])):
-        raise ModelError("value is worked out before the choice, so it cannot use of_chosen.")
+    if any(op == "chosen_trace" for op, _ in leaves([rule.value, rule.bias])):
+        raise ModelError("value and bias come before the choice, so they cannot use of_chosen.")

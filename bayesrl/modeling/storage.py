@@ -9,7 +9,7 @@ from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.registry import SETTINGS
 from bayesrl.modeling.rule import Rule
 
-_PLAIN = ("name", "description", "initial_value", "choice_rule")
+_PLAIN = ("name", "description", "initial_value", "choice_rule", "max_trials")
 
 
 def model_to_dict(model: Model) -> dict[str, Any]:
@@ -38,13 +38,14 @@ def model_to_dict(model: Model) -> dict[str, Any]:
 
 def model_from_dict(data: dict[str, Any]) -> Model:
     """Rebuild the model that `model_to_dict` described."""
-    *states, value, error = decode(data["arithmetic"])
+    *states, value, bias, error = decode(data["arithmetic"])
     traces = data["traces"]
     rule = Rule(
         parameters=tuple(Parameter(**parameter) for parameter in data["parameters"]),
         start=dict(zip(traces, states[: len(traces)], strict=True)),
         update=dict(zip(traces, states[len(traces) :], strict=True)),
         value=value,
+        bias=bias,
         error=error,
         **data["rule"],
     )
