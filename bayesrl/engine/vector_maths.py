@@ -90,6 +90,10 @@ class VectorMaths:
         """Divide."""
         return self.b.fdiv(self.vector(a), self.vector(b))
 
+    def maximum(self, a: Any, b: Any) -> Any:
+        """Take the larger, or ``b`` if either is NaN."""
+        return self.select(self.test(a, ">", b), a, b)
+
     def abs(self, x: Any) -> Any:
         """Drop the sign."""
         return self._builtin("fabs", x)
@@ -100,7 +104,7 @@ class VectorMaths:
 
     def exp_of_negative(self, x: Any) -> Any:
         """Take exp(x) for x ≤ 0, where it only adds to 1: the result stops falling at 1e-304."""
-        return self._exp(self.select(self.test(x, "<", -700), -700, x))
+        return self._exp(self.maximum(-700, x))
 
     def exp(self, x: Any) -> Any:
         """Take exp(x); results below 1e-307 become 0."""
@@ -153,10 +157,13 @@ class VectorMaths:
         return self.select(self.test(z, "<", 0), tail, self.sub(1, tail))
 
     def _polynomial(self, coefficients: Sequence[float], x: Any) -> Any:
-        result = self.vector(coefficients[-1])
-        for coefficient in reversed(coefficients[:-1]):
-            result = self.add(self.mul(result, x), coefficient)
-        return result
+        """Pair terms up (Estrin's scheme): Horner's one long chain would leave the CPU waiting."""
+        terms: list[Any] = list(coefficients)
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            terms = [self.add(self.mul(b, x), a) for a, b in pairs] + terms[len(terms) // 2 * 2 :]
+            x = self.mul(x, x)
+        return terms[0]
 
     def _bits(self, x: Any) -> Any:
         return self.b.bitcast(x, self._integers)

@@ -17,7 +17,7 @@ from bayesrl.jit import thread_map
 from bayesrl.progress import Report
 
 # Draws in each tuning window: finding modes; shaping proposals; sharing out effort.
-_EXPLORE, _SHAPE, _BALANCE = 20, (20, 40), (100, 100)
+_EXPLORE, _SHAPE, _BALANCE = 16, (16, 30), (60, 100)
 _SECONDS_BETWEEN_REPORTS = 0.25
 
 
@@ -73,7 +73,7 @@ class Chains:
         for subject, effects in enumerate(chain.effects):
             chain.inputs[:] = effects[:, None]
             run(self.kernel, subject, chain.inputs, chain.outputs, len(chain.outputs))
-            chain.log_likelihood[subject] = np.nan_to_num(chain.outputs[0], nan=-np.inf)
+            chain.log_likelihood[subject] = chain.outputs[0]
         return chain
 
     def _retune(self, window: Draws, boost: float | None) -> None:

@@ -20,7 +20,7 @@ from bayesrl.inference.population import (
     log_prior,
     set_normal,
 )
-from bayesrl.inference.sampler.state import CENTRED, JOINT, Chain, Moves, Proposals, frame
+from bayesrl.inference.sampler.state import JOINT, REFLECT, SLICE, Chain, Moves, Proposals, frame
 from bayesrl.jit import compiled, compiled_in_place, compiled_inline
 
 _SLICE_WIDTH = 2.0
@@ -115,7 +115,7 @@ def centred_density(
 
 
 @compiled_in_place
-def centred_move(
+def slice_move(
     population: Population,
     moves: Moves,
     move: int,
@@ -144,8 +144,39 @@ def centred_move(
         low, high = (t, high) if t < 0 else (low, t)
         t = low + (high - low) * rng.random()
     copy(work.group, group)
-    chain.move_tally[move, CENTRED, 0] += t * t
-    chain.move_tally[move, CENTRED, 1] += 1
+    chain.move_tally[move, SLICE, 0] += t * t
+    chain.move_tally[move, SLICE, 1] += 1
+
+
+@compiled_in_place
+def reflect_move(
+    population: Population,
+    moves: Moves,
+    move: int,
+    chain: Chain,
+    work: GroupScratch,
+    rng: np.random.Generator,
+) -> None:
+    """Propose the mirror image about the conditional mode, along a move without stretch.
+
+    This over-relaxation (Adler 1981) goes twice as far as a fresh draw, for no likelihood. The mode
+    is sought from a fixed point of the line, so it is the same from either side of the mirror.
+    """
+    group, along, length = chain.group, 0.0, 0.0
+    for j in range(len(group)):
+        along += (moves.centre[j] - group[j]) * moves.shift[move, j]
+        length += moves.shift[move, j] ** 2
+    mode = along / length
+    for _ in range(2):
+        low = centred_density(population, moves, move, mode - 0.7, group, work)
+        middle = centred_density(population, moves, move, mode, group, work)
+        high = centred_density(population, moves, move, mode + 0.7, group, work)
+        mode += 0.35 * (high - low) / (2 * middle - low - high)
+    level = centred_density(population, moves, move, 0.0, group, work) - rng.standard_exponential()
+    if centred_density(population, moves, move, 2 * mode, group, work) > level:
+        copy(work.group, group)
+        chain.move_tally[move, REFLECT, 0] += 4 * mode * mode
+    chain.move_tally[move, REFLECT, 1] += 1
 
 
 @compiled_in_place

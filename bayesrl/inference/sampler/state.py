@@ -19,9 +19,9 @@ from bayesrl.inference.mixtures import Mixtures
 from bayesrl.inference.population import Normal, Population, empty_normal
 from bayesrl.jit import compiled_inline
 
-# The two kinds of subject step, and the two kinds of group move.
+# The two kinds of subject step, and the three kinds of group move.
 INDEPENDENT, LOCAL = 0, 1
-CENTRED, JOINT = 0, 1
+SLICE, REFLECT, JOINT = 0, 1, 2
 
 
 class Proposals(NamedTuple):
@@ -40,6 +40,7 @@ class Moves(NamedTuple):
 
     shift: np.ndarray  # [move, term]
     stretch: np.ndarray  # [move, term]
+    centre: np.ndarray  # [term]: a typical group vector
     rate: np.ndarray  # [move, kind]: moves an iteration
 
 
@@ -55,7 +56,8 @@ class Chain(NamedTuple):
     normal: Normal
     inputs: np.ndarray  # [effect, lane]
     outputs: np.ndarray  # [lane]
-    points: np.ndarray  # [lane + 1, effect]
+    density: np.ndarray  # [lane]
+    residuals: np.ndarray  # [varying effect, lane]
     anchor: np.ndarray  # [varying effect]
     scale: np.ndarray  # [varying effect]
     noise: np.ndarray  # [varying effect]
@@ -70,11 +72,12 @@ def new_chain(population: Population, group: np.ndarray, n_moves: int) -> Chain:
         np.full(n_subjects, -np.inf),
         np.full(n_moves, 0.3),
         np.zeros((n_subjects, 2, 3)),
-        np.zeros((n_moves, 2, 2)),
+        np.zeros((n_moves, 3, 2)),
         empty_normal(population),
         np.zeros((n_effects, LANES)),
         np.zeros(LANES),
-        np.zeros((LANES + 1, n_effects)),
+        np.zeros(LANES),
+        np.zeros((len(population.sigma), LANES)),
         *(np.zeros(len(population.sigma)) for _ in range(3)),
     )
 

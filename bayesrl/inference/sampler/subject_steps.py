@@ -1,12 +1,14 @@
-"""Metropolis-Hastings steps for one subject, given the group. A kernel call scores 8 proposals."""
+"""Metropolis-Hastings steps for one subject, given the group. A kernel call scores 8 points."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from bayesrl.engine import lanes
 from bayesrl.engine.kernel import Bound, run
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.population import Population, copy, distance
+from bayesrl.inference.population import Population
 from bayesrl.inference.sampler.state import INDEPENDENT, LOCAL, Chain, Proposals, frame, repeats
 from bayesrl.jit import compiled_in_place, compiled_inline
 
@@ -35,41 +37,46 @@ def update_subjects(
                 proposals.typical_mean[stratum, d],
                 chain.normal.log_sigma[d],
             )
-        for kind in (INDEPENDENT, LOCAL):
+        for kind in range(2):
             for _ in range(repeats(proposals.rate[s, kind], rng)):
-                for lane in range(LANES + 1):
-                    copy(chain.effects[s], chain.points[lane])
                 if kind == INDEPENDENT:
-                    calls = _independent_steps(kernel, proposals, chain, s, mean, rng)
+                    _independent_steps(kernel, proposals, chain, s, mean, rng)
                 else:
-                    calls = _local_steps(kernel, proposals, chain, s, mean, rng)
-                _tally(proposals, chain, s, kind, calls)
+                    _local_steps(kernel, proposals, chain, s, mean, rng)
+                chain.subject_tally[s, kind, 2] += 1
 
 
 @compiled_inline
-def _score(kernel: Bound, chain: Chain, s: int) -> None:
+def _fill_lanes(chain: Chain, s: int) -> None:
     for d in range(len(chain.inputs)):
-        for lane in range(LANES):
-            chain.inputs[d, lane] = chain.points[lane, d]
-    run(kernel, s, chain.inputs, chain.outputs, LANES)
+        lanes.store(chain.inputs, d, lanes.spread(chain.effects[s, d]))
 
 
 @compiled_inline
-def _accept(chain: Chain, s: int, lane: int) -> None:
-    copy(chain.points[lane], chain.effects[s])
-    chain.log_likelihood[s] = chain.outputs[lane]
+def _finish_call(proposals: Proposals, chain: Chain, s: int, kind: int, lane: int) -> None:
+    """Move to a lane's point, unless the lane is -1, and tally the call and the jump."""
+    chain.subject_tally[s, kind, 1] += 1
+    if lane >= 0:
+        chain.log_likelihood[s] = chain.outputs[lane]
+        for d in range(len(chain.scale)):
+            step = chain.inputs[d, lane] - chain.effects[s, d]
+            chain.subject_tally[s, kind, 0] += (
+                step / (chain.scale[d] * proposals.spread[s, d])
+            ) ** 2
+            chain.effects[s, d] = chain.inputs[d, lane]
 
 
 @compiled_inline
-def _tally(proposals: Proposals, chain: Chain, s: int, kind: int, calls: int) -> None:
-    """Record how far the subject went from its start, which the last row of points still holds."""
-    jump = 0.0
-    for d in range(len(chain.scale)):
-        step = chain.effects[s, d] - chain.points[LANES, d]
-        jump += (step / (chain.scale[d] * proposals.spread[s, d])) ** 2
-    chain.subject_tally[s, kind, 0] += jump
-    chain.subject_tally[s, kind, 1] += calls
-    chain.subject_tally[s, kind, 2] += 1
+def _log_normal(whitener: np.ndarray, points: np.ndarray, mean: np.ndarray) -> Any:
+    """Give the exponent of a normal density at ``points[dimension, lane]``."""
+    total = lanes.spread(0.0)
+    for row in range(len(whitener)):
+        white = lanes.spread(0.0)
+        for column in range(row + 1):
+            gap = lanes.sub(lanes.load(points, column), mean[column])
+            white = lanes.add(white, lanes.mul(gap, whitener[row, column]))
+        total = lanes.add(total, lanes.mul(white, white))
+    return lanes.mul(total, -0.5)
 
 
 @compiled_inline
@@ -80,26 +87,19 @@ def _independent_steps(
     s: int,
     mean: np.ndarray,
     rng: np.random.Generator,
-) -> int:
-    """Take 8 steps of an independence sampler, whose proposals can all be scored beforehand."""
-    for lane in range(LANES):
-        _propose(proposals, chain, s, mean, chain.points[lane], rng)
-    _score(kernel, chain, s)
-    volume = 1.0
-    for d in range(len(chain.scale)):
-        volume *= chain.normal.factor[d, d] / chain.scale[d]
-    offset = math.log(volume * (1 - FROM_GROUP) / FROM_GROUP)
-    current = -math.inf
-    for step in range(LANES + 1):
-        lane = step - 1 if step else LANES
-        weight = chain.outputs[lane] if step else chain.log_likelihood[s]
-        weight -= _log_proposal_over_prior(proposals, chain, s, mean, chain.points[lane], offset)
-        if step == 0:
-            current = weight
-        elif weight > current - rng.standard_exponential():
-            current = weight
-            _accept(chain, s, lane)
-    return 1
+) -> None:
+    """Take 7 steps of an independence sampler. Lane 0 keeps the current point."""
+    _fill_lanes(chain, s)
+    for lane in range(1, LANES):
+        _propose(proposals, chain, s, mean, lane, rng)
+    run(kernel, s, chain.inputs, chain.outputs, LANES)
+    ratio = _log_proposal_over_prior(proposals, chain, s, mean)
+    lanes.store(chain.density, 0, lanes.sub(lanes.load(chain.outputs, 0), ratio))
+    current = 0
+    for lane in range(1, LANES):
+        accept = chain.density[lane] > chain.density[current] - rng.standard_exponential()
+        current = lane if accept or math.isnan(chain.density[current]) else current
+    _finish_call(proposals, chain, s, INDEPENDENT, current)
 
 
 @compiled_inline
@@ -108,15 +108,14 @@ def _propose(
     chain: Chain,
     s: int,
     mean: np.ndarray,
-    point: np.ndarray,
+    lane: int,
     rng: np.random.Generator,
 ) -> None:
     mixtures, noise = proposals.mixtures, chain.noise
-    left = (rng.random() - FROM_GROUP) / (1 - FROM_GROUP)
-    c = -1
-    while left >= 0 and c < mixtures.weight.shape[1] - 1:
-        c += 1
-        left -= mixtures.weight[s, c]
+    left, c = (rng.random() - FROM_GROUP) / (1 - FROM_GROUP), -1
+    for component in range(mixtures.weight.shape[1]):
+        c += left >= 0
+        left -= mixtures.weight[s, component]
     factor = chain.normal.factor if c < 0 else mixtures.factor[s, c]
     for d in range(len(noise)):
         noise[d] = rng.standard_normal()
@@ -124,28 +123,29 @@ def _propose(
         for k in range(d + 1):
             step += factor[d, k] * noise[k]
         if c < 0:
-            point[d] = mean[d] + step
+            chain.inputs[d, lane] = mean[d] + step
         else:
-            point[d] = chain.anchor[d] + chain.scale[d] * (mixtures.mean[s, c, d] + step)
+            residual = mixtures.mean[s, c, d] + step
+            chain.inputs[d, lane] = chain.anchor[d] + chain.scale[d] * residual
 
 
 @compiled_inline
-def _log_proposal_over_prior(
-    proposals: Proposals, chain: Chain, s: int, mean: np.ndarray, point: np.ndarray, offset: float
-) -> float:
-    mixtures, residual = proposals.mixtures, chain.noise
-    for d in range(len(residual)):
-        residual[d] = (point[d] - chain.anchor[d]) / chain.scale[d]
-    offset += 0.5 * distance(chain.normal.whitener, point, mean)
+def _log_proposal_over_prior(proposals: Proposals, chain: Chain, s: int, mean: np.ndarray) -> Any:
+    mixtures, odds = proposals.mixtures, (1 - FROM_GROUP) / FROM_GROUP
+    for d in range(len(chain.scale)):
+        gap = lanes.sub(lanes.load(chain.inputs, d), chain.anchor[d])
+        lanes.store(chain.residuals, d, lanes.div(gap, chain.scale[d]))
+        odds *= chain.normal.factor[d, d] / chain.scale[d]
+    offset = lanes.sub(math.log(odds), _log_normal(chain.normal.whitener, chain.inputs, mean))
     # A running log-sum-exp, which starts with the group component's own term.
-    highest, total = 0.0, 1.0
+    highest, total = lanes.spread(0.0), lanes.spread(1.0)
     for c in range(mixtures.weight.shape[1]):
-        term = offset + mixtures.log_height[s, c]
-        term -= 0.5 * distance(mixtures.whitener[s, c], residual, mixtures.mean[s, c])
-        ratio = math.exp(-min(abs(term - highest), 50.0))
-        total = total * ratio + 1 if term > highest else total + ratio
-        highest = max(highest, term)
-    return highest + math.log(total)
+        term = _log_normal(mixtures.whitener[s, c], chain.residuals, mixtures.mean[s, c])
+        term = lanes.add(term, lanes.add(offset, mixtures.log_height[s, c]))
+        top = lanes.maximum(term, highest)
+        total = lanes.mul(total, lanes.exp(lanes.sub(highest, top)))
+        highest, total = top, lanes.add(total, lanes.exp(lanes.sub(term, top)))
+    return lanes.add(highest, lanes.log(total))
 
 
 @compiled_inline
@@ -156,35 +156,36 @@ def _local_steps(
     s: int,
     mean: np.ndarray,
     rng: np.random.Generator,
-) -> int:
+) -> None:
     """Take a fixed number of differential-evolution steps (ter Braak & Vrugt 2008).
 
     Each call scores the next 8 proposals as if all will be rejected; those after an accepted one
     are dropped unread. That is the plain Metropolis chain, prefetched (Brockwell 2006).
     """
-    whitener, left, calls = chain.normal.whitener, _LOCAL_STEPS, 0
+    whitener, left = chain.normal.whitener, _LOCAL_STEPS
     while left > 0:
-        for lane in range(LANES):
-            copy(chain.effects[s], chain.points[lane])
-            _perturb(proposals.history[s], chain.scale, chain.points[lane], rng)
-        _score(kernel, chain, s)
-        calls += 1
-        current = chain.log_likelihood[s] - 0.5 * distance(whitener, chain.effects[s], mean)
+        _fill_lanes(chain, s)
+        current = lanes.add(chain.log_likelihood[s], _log_normal(whitener, chain.inputs, mean))
+        for lane in range(min(left, LANES)):
+            _perturb(proposals.history[s], chain, lane, rng)
+        run(kernel, s, chain.inputs, chain.outputs, LANES)
+        proposed = lanes.add(
+            lanes.load(chain.outputs, 0), _log_normal(whitener, chain.inputs, mean)
+        )
+        lanes.store(chain.density, 0, lanes.sub(proposed, current))
+        accepted = -1
         for lane in range(min(left, LANES)):
             left -= 1
-            density = chain.outputs[lane] - 0.5 * distance(whitener, chain.points[lane], mean)
-            if density > current - rng.standard_exponential():
-                _accept(chain, s, lane)
+            if chain.density[lane] > -rng.standard_exponential():
+                accepted = lane
                 break
-    return calls
+        _finish_call(proposals, chain, s, LOCAL, accepted)
 
 
 @compiled_inline
-def _perturb(
-    history: np.ndarray, scale: np.ndarray, point: np.ndarray, rng: np.random.Generator
-) -> None:
+def _perturb(history: np.ndarray, chain: Chain, lane: int, rng: np.random.Generator) -> None:
     """Add a multiple of the difference between two earlier residuals."""
-    n = len(scale)
+    n = len(chain.scale)
     a, b = int(rng.random() * len(history)), int(rng.random() * len(history))
     kind, size = rng.random(), 0.2 + 1.6 * rng.random() ** 2
     first, last = 0, n
@@ -196,4 +197,4 @@ def _perturb(
     else:
         size *= 2.38 / math.sqrt(2 * n)
     for d in range(first, last):
-        point[d] += size * scale[d] * (history[a, d] - history[b, d])
+        chain.inputs[d, lane] += size * chain.scale[d] * (history[a, d] - history[b, d])

@@ -7,7 +7,7 @@ import numpy as np
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.mixtures import fit_mixtures
 from bayesrl.inference.population import Population, normals
-from bayesrl.inference.sampler.state import CENTRED, JOINT, Chain, Moves, Proposals
+from bayesrl.inference.sampler.state import JOINT, REFLECT, SLICE, Chain, Moves, Proposals
 from bayesrl.stats.diagnostics import diagnose
 
 MAX_THIN = 200
@@ -15,7 +15,7 @@ MAX_SUBJECT_CALLS = 1500
 _HISTORY = 400
 # The autocorrelation between kept draws that tuning aims at. It is low because R-hat has to pass
 # for every one of hundreds of subjects.
-_SUBJECT_TARGET, _GROUP_TARGET = 0.15, 0.35
+_SUBJECT_TARGET, _GROUP_TARGET = 0.2, 0.45
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Tuning:
     ----------
     proposals : Proposals
     moves : Moves
-    thin : int
+    thin : float
         Iterations a draw.
     """
 
     proposals: Proposals
     moves: Moves
-    thin: int
+    thin: float
 
 
 def first_tuning(hierarchy: Hierarchy, population: Population, rng: np.random.Generator) -> Tuning:
@@ -49,7 +49,11 @@ def first_tuning(hierarchy: Hierarchy, population: Population, rng: np.random.Ge
         rate=np.tile([1.5, 0.15 * n], (n_subjects, 1)) * (n > 0),
     )
     shift, stretch = _curves(hierarchy, 0.1 * np.eye(len(hierarchy.terms)))
-    return Tuning(proposals, Moves(shift, stretch, np.zeros((len(shift), 2))), thin=1)
+    return Tuning(
+        proposals,
+        Moves(shift, stretch, np.zeros(shift.shape[1]), np.zeros((len(shift), 3))),
+        thin=1.0,
+    )
 
 
 class Tuner:
@@ -78,8 +82,8 @@ class Tuner:
         n = self.hierarchy.n_varying
         rate = np.tile([1.0, 0.1 * n], (len(self.pooling), 1)) * (n > 0)
         moves = self._moves()
-        moves.rate[:, JOINT] = np.where(moves.rate[:, CENTRED] > 0, 0.25, 1.0)
-        return Tuning(self._proposals(rate), moves, thin=max(1, n // 2))
+        moves.rate[:, JOINT] = np.where(moves.rate[:, SLICE] > 0, 0.2, 1.0)
+        return Tuning(self._proposals(rate), moves, thin=max(1.0, n / 2))
 
     def rebalance(self, last: Tuning, chains: list[Chain], boost: float) -> Tuning:
         """Refit the proposals, and put effort where the window mixed slowly.
@@ -87,12 +91,12 @@ class Tuner:
         ``boost`` is the least factor by which effort grows, after a round that did not converge.
         """
         group_need = _need(self.window.group, _GROUP_TARGET, self.cores).max()
-        thin = int(np.clip(np.ceil(last.thin * max(group_need, boost) - 0.2), 1, MAX_THIN))
+        thin = float(np.clip(last.thin * max(group_need, boost), 1, MAX_THIN))
         tally = sum(chain.subject_tally for chain in chains)
         rate, calls = self._subject_rates(last, np.asarray(tally), thin, boost)
         moves = self._moves()
         move_tally = np.asarray(sum(chain.move_tally for chain in chains))
-        moves.rate[:, JOINT] = self._joint_rates(last.moves, move_tally, calls)
+        _share_moves(moves.rate, move_tally, calls)
         return Tuning(self._proposals(rate), moves, thin)
 
     def _proposals(self, rate: np.ndarray) -> Proposals:
@@ -112,10 +116,12 @@ class Tuner:
         # Only a joint move can change a coefficient of an effect that subjects do not vary in.
         pinned = hierarchy.design[:, hierarchy.n_varying :].any(axis=(0, 1))
         free = ~((shift != 0) | (stretch != 0))[:, : len(pinned)][:, pinned].any(axis=1)
-        return Moves(shift, stretch, np.column_stack([free, np.zeros(len(free))]))
+        reflect = 0.5 * (free & ~stretch.any(axis=1))
+        rate = np.column_stack([free - reflect, reflect, np.zeros(len(free))])
+        return Moves(shift, stretch, draws.mean(axis=0), rate)
 
     def _subject_rates(
-        self, last: Tuning, tally: np.ndarray, thin: int, boost: float
+        self, last: Tuning, tally: np.ndarray, thin: float, boost: float
     ) -> tuple[np.ndarray, float]:
         """Give steps an iteration by subject and kind, and the mean kernel calls that they cost."""
         if not self.hierarchy.n_varying:
@@ -131,15 +137,23 @@ class Tuner:
         share = np.clip(merit / merit.sum(axis=1, keepdims=True), 0.15, 0.85)
         return budget[:, None] * share / cost, float(budget.mean())
 
-    def _joint_rates(self, last: Moves, tally: np.ndarray, subject_calls: float) -> np.ndarray:
-        """Find the rates that move the slowest direction farthest for each pass over subjects."""
-        gain = np.clip(tally[..., 0] / np.maximum(tally[..., 1], 1) / 2, 0, 1)
-        # Subjects that lag behind the group pull part of a centred move back.
-        free = 0.6 * gain[:, CENTRED]
-        levels = np.geomspace(1e-3, 1, 60)[:, None]
-        rates = np.clip((levels - free) / np.maximum(gain[:, JOINT], 1e-3), 0.03, None)
-        speed = levels[:, 0] / (subject_calls + 0.1 + rates.sum(axis=1))
-        return np.minimum(rates[speed.argmax()], 4 + subject_calls)
+
+def _share_moves(rate: np.ndarray, tally: np.ndarray, subject_calls: float) -> None:
+    """Set the rates that move the slowest direction farthest for each pass over the subjects."""
+    # A move's gain is 1 minus its autocorrelation, as its length is one standard deviation.
+    gain = tally[..., 0] / np.maximum(tally[..., 1], 1) / 2
+    centred = rate[:, SLICE] + rate[:, REFLECT]
+    # Reflect where that goes farther, but not into negative autocorrelation, which slows the tails.
+    extra = gain[:, REFLECT] - gain[:, SLICE]
+    wanted = np.where(extra > 0, (0.9 - gain[:, SLICE]) / np.maximum(extra, 1e-9), 0)
+    rate[:, REFLECT] = np.clip(wanted, 0.05, 0.9) * (rate[:, REFLECT] > 0)
+    rate[:, SLICE] = centred - rate[:, REFLECT]
+    # Subjects that lag behind the group pull part of a centred move back.
+    free = 0.7 * (rate * gain)[:, [SLICE, REFLECT]].sum(axis=1)
+    levels = np.geomspace(1e-3, 1, 60)[:, None]
+    joint = np.clip((levels - free) / np.clip(gain[:, JOINT], 1e-3, 1), 0.02, None)
+    speed = levels[:, 0] / (subject_calls + 0.1 + joint.sum(axis=1))
+    rate[:, JOINT] = np.minimum(joint[speed.argmax()], 4 + subject_calls)
 
 
 def _curves(hierarchy: Hierarchy, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
