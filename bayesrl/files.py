@@ -26,3 +26,16 @@ def replacing(path: Path) -> Iterator[Path]:
         raise BayesrlError(
             f"Cannot write {path}: {error.strerror or error}. Any earlier file there is unharmed."
         ) from None
+
+
+def check_new(path: Path) -> None:
+    """Refuse a name that is taken."""
+    if os.path.lexists(path):
+        raise BayesrlError(f"{path} exists already. Remove it, or choose another name.")
+
+
+def create(path: Path, text: str) -> None:
+    """Write a new text file, whole or not at all."""
+    check_new(path)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")

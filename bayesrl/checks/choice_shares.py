@@ -1,0 +1,141 @@
+"""How often people chose each option of a pair, and whether that differs from simple accounts."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesrl.data.read import TrialSource, read_trials
+from bayesrl.data.task import Task
+from bayesrl.data.task_design import phase_of_rows
+from bayesrl.data.task_library import TaskLike, get_task
+from bayesrl.data.trials import Trials
+from bayesrl.errors import BayesrlError
+from bayesrl.stats.ttest import ttest_bf
+
+CHANCE, RATIO = "chance", "reward ratio"
+RESULTS = ["t", "log_bf10", "bf10", "effect_size", "effect_size_low", "effect_size_high"]
+_NEGATIVE = "rewards can be negative"
+
+
+def choice_shares(trials: TrialSource) -> pd.DataFrame:
+    """Give each person's share of choices of the first option, on each pair that was offered.
+
+    Parameters
+    ----------
+    trials : Trials, DataFrame or path
+
+    Returns
+    -------
+    DataFrame
+        A row a phase, pair and subject: ``phase``, ``first`` and ``second`` (in the order first
+        spelt), ``subject``, ``n_choices`` and ``share``. Missed trials do not count.
+    """
+    trials = read_trials(trials)
+    pairs = np.array([menu if len(menu) == 2 else (-1, -1) for menu in trials.menus])
+    phase, phases = pd.factorize(phase_labels(trials))
+    keys = {"phase": phase, "menu": trials.menu, "subject": trials.subject_index}
+    rows = pd.DataFrame(keys | {"chose": trials.choice == pairs[trials.menu, 0]})
+    rows = rows[(pairs[trials.menu, 0] >= 0) & (trials.choice >= 0)]
+    table = rows.groupby(list(keys))["chose"].agg(n_choices="size", share="mean").reset_index()
+    first, second = pairs[table.pop("menu")].T
+    table.insert(1, "first", pd.Index(trials.options)[first])
+    table.insert(2, "second", pd.Index(trials.options)[second])
+    table = table.iloc[np.lexsort([second, first, table["phase"]])].reset_index(drop=True)
+    return table.assign(phase=phases[table["phase"]], subject=trials.subjects[table["subject"]])
+
+
+def phase_labels(trials: Trials) -> pd.Series:
+    """Give each trial's phase as text, which is empty where it has none."""
+    if "phase" not in trials.table:
+        return pd.Series("", trials.table.index)
+    return trials.table["phase"].astype("str").fillna("")
+
+
+def choice_share_tests(trials: TrialSource, task: TaskLike | None = None) -> pd.DataFrame:
+    """Test people's shares on each offered pair against chance and against the reward ratio.
+
+    The reward ratio, p1 / (p1 + p2), is the share expected of someone who matches choices to the
+    options' average rewards. It is not defined where a reward can be negative. The two pairs of a
+    phase that has just two are also tested against each other. The tests are two-sided JZS t-tests
+    (Rouder et al. 2009).
+
+    Parameters
+    ----------
+    trials : Trials, DataFrame or path
+    task : Task, optional
+        Its expected rewards give the ratio. By default the phase's mean shown rewards do.
+
+    Returns
+    -------
+    DataFrame
+        A row a test: ``phase``, ``first``, ``second``; ``against`` ("chance", "reward ratio" or
+        the other pair) and its ``value``; ``n`` people, their ``mean`` share or difference; the
+        results of `ttest_bf`; and a ``note`` saying why, where there is no test.
+        ``attrs["rewards"]`` says where the ratios came from.
+    """
+    trials = read_trials(trials)
+    stated = None if task is None else get_task(task)
+    rows: list[dict[str, Any]] = []
+    for phase, shares in choice_shares(trials).groupby("phase", sort=False):
+        rows += _tests(phase, shares, _expected_rewards(trials, stated, phase))
+    columns = ["phase", "first", "second", "against", "value", "n", "mean", *RESULTS, "note"]
+    table = pd.DataFrame(rows, columns=columns)
+    table.attrs["rewards"] = "the task's expected rewards" if stated else "the mean shown rewards"
+    return table
+
+
+def _expected_rewards(trials: Trials, task: Task | None, phase: str) -> Mapping[str, float] | str:
+    """Give each option's expected reward during a phase, or why there is no ratio."""
+    if (trials.reward < 0).any():
+        return _NEGATIVE
+    here = (phase_labels(trials) == phase).to_numpy()
+    if task is None:
+        # Payoffs may change between phases; one without feedback falls back on all the trials.
+        rewards = pd.Series(trials.reward)
+        means = rewards[here].groupby(trials.choice[here]).mean().dropna()
+        means = means.combine_first(rewards.groupby(trials.choice).mean().dropna())
+        return {trials.options[i]: mean for i, mean in means.items()}
+    played = np.unique(phase_of_rows(task, trials)[here])
+    payoffs, *others = (task.payoffs(task.phases[i]) for i in played)
+    if any(other != payoffs for other in others) or any(p.wanders for p in payoffs.values()):
+        return "the payoffs change"
+    if any(p.expected < 0 or (p.outcomes[0] < 0).any() for p in payoffs.values()):
+        return _NEGATIVE
+    return {label: payoff.expected for label, payoff in payoffs.items()}
+
+
+def _tests(
+    phase: str, shares: pd.DataFrame, rewards: Mapping[str, float] | str
+) -> Iterator[dict[str, Any]]:
+    by_pair = shares.set_index("subject").groupby(["first", "second"], sort=False)["share"]
+    for (first, second), share in by_pair:
+        pair = {"phase": phase, "first": first, "second": second}
+        yield pair | {"against": CHANCE} | _test(share, 0.5)
+        if isinstance(rewards, str):
+            result = _untested(share, rewards)
+        elif (total := rewards.get(first, math.nan) + rewards.get(second, math.nan)) > 0:
+            result = _test(share, rewards[first] / total)
+        else:
+            result = _untested(share, "the options' rewards are unknown, or both 0")
+        yield pair | {"against": RATIO} | result
+    if by_pair.ngroups == 2:
+        ((first, second), one), (other, two) = by_pair
+        pair = {"phase": phase, "first": first, "second": second, "against": " over ".join(other)}
+        yield pair | _test((one - two).dropna(), 0.0)
+
+
+def _untested(values: pd.Series, why: str) -> dict[str, Any]:
+    return {"n": len(values), "mean": values.mean(), "note": why}
+
+
+def _test(values: pd.Series, null: float) -> dict[str, Any]:
+    try:
+        result = ttest_bf(values.to_numpy(), mu=null)
+    except BayesrlError:
+        why = "fewer than two people" if len(values) < 2 else "the same for everyone"
+        return _untested(values, why) | {"value": null}
+    results = {name: getattr(result, name) for name in RESULTS}
+    return {"value": null, "n": result.n, "mean": result.mean, **results}

@@ -1,0 +1,200 @@
+"""Groups of flags that several commands share, and the settings that they stand for."""
+
+import inspect
+import shlex
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import partial, wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bayesrl.errors import BayesrlError
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass, whose fields become its flags."""
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
+    }
+    flat = [p for name, p in declared.items() if name not in groups]
+    flat += [p for group in groups.values() for p in inspect.signature(group).parameters.values()]
+
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    keywords = [p.replace(kind=p.KEYWORD_ONLY) for p in flat]
+    wrapper.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in flat}
+    return wrapper
+
+
+def rerun_command(context: typer.Context, seed: int) -> str:
+    """Give the command as it was typed, safely quoted, with the seed that it used."""
+    words = list(context.obj)
+    if context.params.get("seed") is None:
+        at = words.index("--") if "--" in words else len(words)
+        words[at:at] = ["--seed", str(seed)]
+    return shlex.join(["bayesrl", *words])
+
+
+def split(texts: str | Iterable[str] | None) -> list[str]:
+    """Split values at commas."""
+    listed = [texts] if isinstance(texts, str) else texts or []
+    return [part.strip() for text in listed for part in text.split(",") if part.strip()]
+
+
+def pairs(texts: Iterable[str] | None, flag: str, example: str) -> dict[str, str]:
+    """Read the values of a flag that is given as NAME=VALUE."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not (name and value):
+            raise BayesrlError(f"Cannot read {flag} {text!r}. Write it like {flag} {example}.")
+        if name in found:
+            raise BayesrlError(f"{flag} names {name} twice. Give it once.")
+        found[name] = value
+    return found
+
+
+def number(text: str, flag: str) -> float:
+    """Read a number in a flag's value."""
+    try:
+        return float(text)
+    except ValueError:
+        raise BayesrlError(f"{flag} needs a number, not {text!r}.") from None
+
+
+def _flag(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def _stated(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value not in (None, [], {})}
+
+
+_data = partial(_flag, "Reading the data")
+_model = partial(_flag, "Model settings")
+_sampling = partial(_flag, "Sampling")
+Text = str | None
+Texts = list[str] | None
+
+
+@dataclass
+class ReadingFlags:
+    """The settings of `read_trials`."""
+
+    data_dir: Annotated[Path | None, _data("DIR", "Where relative data paths start.")] = None
+    column: Annotated[Texts, _data("ROLE=NAME", "A role's column: subject=id.")] = None
+    code: Annotated[Texts, _data("ROLE:X=Y", "What values mean: choice:1=A,2=B.")] = None
+    options: Annotated[Text, _data("A,B", "Every option, chosen or not.")] = None
+    positions: Annotated[Text, _data("A,B", "Choices that mean the 1st, 2nd, ... offer.")] = None
+    missed: Annotated[Texts, _data("A,B", "Choices that mean no response.")] = None
+    keep: Annotated[Texts, _data("COLUMN=A,B", "Keep only these rows.")] = None
+    drop: Annotated[Texts, _data("COLUMN=A,B", "Leave out these rows.")] = None
+    no_feedback: Annotated[Texts, _data("COLUMN=A,B", "Rows whose reward was not shown.")] = None
+    same_id: Annotated[
+        Text, _data("WHAT", "One id in two files: different_people, new_episode or continue.")
+    ] = None
+    blocks: Annotated[Text, _data("WHAT", "At a new block: new_episode or continue.")] = None
+    header: Annotated[bool | None, _data(None, "Whether the first row names columns.")] = None
+    delimiter: Annotated[Text, _data("CHAR", "What separates columns.")] = None
+    decimal: Annotated[Text, _data("CHAR", "The decimal mark.")] = None
+    encoding: Annotated[Text, _data("NAME", "The text encoding.")] = None
+    sheet: Annotated[Text, _data("NAME", "The sheet of a workbook.")] = None
+    variable: Annotated[Text, _data("NAME", "The matrix in a MATLAB file.")] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Give the keywords, other than ``data_dir``, that these flags stand for."""
+
+        def lists(texts: Texts, flag: str, example: str) -> dict[str, list[str]]:
+            return {name: split(value) for name, value in pairs(texts, flag, example).items()}
+
+        codes: dict[str, dict[str, str]] = {}
+        for text in self.code or ():
+            role, _, meanings = text.partition(":")
+            codes.setdefault(role, {}).update(
+                pairs(split(meanings or text), "--code", "choice:1=A")
+            )
+        columns = {
+            role: [int(name) if name.isdecimal() else name for name in names]
+            for role, names in lists(self.column, "--column", "subject=id").items()
+        }
+        unshown = lists(self.no_feedback, "--no-feedback", "phase=test")
+        plain = ("same_id", "blocks", "header", "delimiter", "decimal", "encoding", "sheet")
+        return _stated(
+            {name: getattr(self, name) for name in (*plain, "variable")}
+            | {name: split(getattr(self, name)) for name in ("options", "positions", "missed")}
+            | {
+                "columns": columns,
+                "codes": codes,
+                "keep": lists(self.keep, "--keep", "phase=training"),
+                "drop": lists(self.drop, "--drop", "subject=3,17"),
+                "no_feedback": [unshown] if unshown else [],
+            }
+        )
+
+
+@dataclass
+class ModelFlags:
+    """The settings of `get_model`."""
+
+    choice_rule: Annotated[Text, _model("NAME", "For example softmax or epsilon_greedy.")] = None
+    perseveration: Annotated[bool | None, _model(None, "Add a pull to repeat choices.")] = None
+    initial_value: Annotated[Text, _model("X", "The starting value, or fit.")] = None
+    reward_scale: Annotated[float | None, _model("X", "What rewards are divided by.")] = None
+    fix: Annotated[Texts, _model("NAME=X", "Hold a parameter at a value: c=1.")] = None
+    shared: Annotated[Texts, _model("NAME", "Fit one value for all subjects.")] = None
+    range: Annotated[Texts, _model("NAME=X,Y", "Another range: c=0,3.")] = None
+    prior: Annotated[Texts, _model("NAME=PRIOR", "Another prior: 'mu_c=Normal(-1, 1)'.")] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Give the keywords that these flags stand for."""
+        start: Any = self.initial_value
+        fixed, ranges = pairs(self.fix, "--fix", "c=1"), pairs(self.range, "--range", "c=0,3")
+        return _stated(
+            {
+                "choice_rule": self.choice_rule,
+                "perseveration": self.perseveration,
+                "initial_value": start
+                if start in (None, "fit")
+                else number(start, "--initial-value"),
+                "reward_scale": self.reward_scale,
+                "fixed": {name: number(value, "--fix") for name, value in fixed.items()},
+                "shared": split(self.shared),
+                "ranges": {n: [number(x, "--range") for x in split(v)] for n, v in ranges.items()},
+                "priors": pairs(self.prior, "--prior", "'mu_c=Normal(-1, 1)'"),
+            }
+        )
+
+
+@dataclass
+class SamplingFlags:
+    """The sampling settings of `fit`."""
+
+    seed: Annotated[int | None, _sampling("N", "Fixes every random draw.")] = None
+    sampler: Annotated[Text, _sampling("NAME", "default, or nuts (far slower).")] = None
+    draws: Annotated[int | None, _sampling("N", "Draws a chain; 1,000 by default.")] = None
+    chains: Annotated[int | None, _sampling("N", "4 by default.")] = None
+    cores: Annotated[int | None, _sampling("N", "All by default.")] = None
+    max_rounds: Annotated[int | None, _sampling("N", "When to give up on converging.")] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Give the keywords that these flags stand for."""
+        return _stated(vars(self))
+
+
+Data = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA...", help="Data files, a folder, a pattern, or one study file."),
+]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Title = Annotated[Text, typer.Option(metavar="TEXT", help="The report's heading.")]
+TaskName = Annotated[
+    Text, typer.Option(metavar="NAME", help="A built-in task, or a study file that states one.")
+]

@@ -1,0 +1,144 @@
+"""Fits of the same trials, with the results that tables, figures and sentences share."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from bayesrl.checks.comparison import Unit, compare, elpd, name_fits
+from bayesrl.data.task import Task
+from bayesrl.data.trials import Trials
+from bayesrl.errors import BayesrlError, BayesrlWarning
+from bayesrl.inference.mle import fit_mle
+from bayesrl.inference.results import Fit
+from bayesrl.modeling.rule import suggest
+
+type Fits = Analysis | Fit | Mapping[str, Fit] | Sequence[Fit]
+
+# A smaller difference in elpd is of no practical account, whatever its standard error.
+MIN_DIFFERENCE = 4.0
+# Scores this close are a tie: the optimiser promises no more.
+TIE = 2e-3
+# The column that marks a file of simulated trials.
+SIMULATED_BY = "simulated_by"
+
+
+@dataclass(frozen=True)
+class About:
+    """What a report says besides the fits. It is saved with them, so that it can be rebuilt.
+
+    Attributes
+    ----------
+    title, source : str
+        The heading, and credit for the data.
+    command : str
+        The command that made the fits.
+    task : Task, optional
+    order : list of str
+        The models as they were listed, which gives each its colour.
+    """
+
+    title: str = "Model comparison"
+    source: str = ""
+    command: str = ""
+    task: Task | None = None
+    order: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """Fits by name. Each result is worked out once, when it is first asked for."""
+
+    fits: dict[str, Fit]
+    about: About = field(default_factory=About)
+
+    @classmethod
+    def of(cls, fits: Fits) -> "Analysis":
+        """Take one fit, a list or a dict, and refuse fits of different data."""
+        if isinstance(fits, Analysis):
+            return fits
+        return cls(name_fits([fits] if isinstance(fits, Fit) else fits))
+
+    @property
+    def trials(self) -> Trials:
+        """The data that every fit shares."""
+        return next(iter(self.fits.values())).trials
+
+    @property
+    def simulated(self) -> bool:
+        """Whether no person made these choices. A saved fit keeps a simulation's note."""
+        noted = any(note.startswith("These trials are simulated") for note in self.trials.notes)
+        return noted or SIMULATED_BY in self.trials.table
+
+    @property
+    def units(self) -> tuple[Unit, ...]:
+        """What is predicted; the first decides. One person leaves no group to predict from."""
+        return ("subject", "trial") if self.trials.n_subjects > 1 else ("trial",)
+
+    @cached_property
+    def comparisons(self) -> dict[Unit, pd.DataFrame]:
+        """`compare`'s tables, with each difference's 95% ``margin`` and whether it is ``clear``."""
+        # The report states these matters itself.
+        with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
+            return {unit: self._judged(compare(self.fits, unit), unit) for unit in self.units}
+
+    def _judged(self, table: pd.DataFrame, unit: Unit) -> pd.DataFrame:
+        n = self.trials.n_subjects if unit == "subject" else self.trials.n_choices.sum()
+        integration = np.hypot(table["integration_error"], table["integration_error"].iloc[0])
+        margin = stdtrit(n - 1, 0.975) * np.hypot(table["dse"], integration) * (table["rank"] > 0)
+        clear = -table["elpd_diff"] > np.maximum(margin, MIN_DIFFERENCE)
+        return table.assign(margin=margin, clear=clear)
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """The comparison that decides."""
+        return self.comparisons[self.units[0]]
+
+    @property
+    def ranking(self) -> list[str]:
+        """The models, the best first."""
+        return list(self.comparison.index)
+
+    def pick(self, model: str | None) -> str:
+        """Check a model's name; None means the best."""
+        if model is None:
+            return self.ranking[0] if len(self.fits) > 1 else next(iter(self.fits))
+        if model not in self.fits:
+            raise BayesrlError(f"There is no fit named {model!r}. {suggest(model, self.fits)}")
+        return model
+
+    @cached_property
+    def subject_elpd(self) -> pd.DataFrame:
+        """Each subject's leave-subject-out score, by model."""
+        return pd.DataFrame({name: elpd(fit)["loo"] for name, fit in self.fits.items()})
+
+    @cached_property
+    def mle(self) -> dict[str, pd.DataFrame]:
+        """Each model's maximum-likelihood fits."""
+        fits = self.fits.items()
+        return {name: fit_mle(f.trials, f.model, cores=f.settings.cores) for name, f in fits}
+
+    @cached_property
+    def bic(self) -> pd.DataFrame:
+        """Each subject's BIC, by model."""
+        return pd.DataFrame({name: table["bic"] for name, table in self.mle.items()})
+
+    @cached_property
+    def groups(self) -> dict[str, pd.DataFrame]:
+        """The group summary of each model that has free parameters."""
+        return {name: fit.summary() for name, fit in self.fits.items() if fit.model.free}
+
+    @cached_property
+    def subjects(self) -> dict[str, pd.DataFrame]:
+        """The subject summary of each model that has free parameters."""
+        return {name: fit.subject_summary() for name, fit in self.fits.items() if fit.model.free}
+
+
+def wins(scores: pd.DataFrame) -> pd.Series:
+    """Count the rows in which each column is highest, with no other tied."""
+    top = scores.ge(scores.max(axis=1) - TIE, axis=0)
+    return top[top.sum(axis=1) == 1].sum()

@@ -1,0 +1,35 @@
+"""Which sections make up the report of a comparison."""
+
+from bayesrl.reporting.analysis import Analysis
+from bayesrl.reporting.page import Page
+from bayesrl.reporting.sections.behaviour import behaviour
+from bayesrl.reporting.sections.diagnostics import diagnostics
+from bayesrl.reporting.sections.evidence import evidence
+from bayesrl.reporting.sections.methods import methods
+from bayesrl.reporting.sections.parameters import parameters
+from bayesrl.reporting.sections.verdict import headline
+from bayesrl.reporting.text import count, people
+
+# Each takes the analysis, and gives a Section, or None if it has nothing to say.
+SECTIONS = (evidence, behaviour, parameters, diagnostics)
+SIMULATED = (
+    "These data are simulated. No person made these choices, so they show nothing about people."
+)
+
+
+def comparison_page(analysis: Analysis) -> Page:
+    """Work out everything that the report says. Figures are drawn when the page is written."""
+    about, trials = analysis.about, analysis.trials
+    sections = [section for build in SECTIONS if (section := build(analysis))]
+    alerts = [SIMULATED] * analysis.simulated + [
+        f"Do not rely on the fit of {name}. {fit.convergence}"
+        for name, fit in analysis.fits.items()
+        if not fit.converged
+    ]
+    sizes = (
+        f"{people(trials.n_subjects)}{' (simulated)' * analysis.simulated}, "
+        f"{count(trials.n_choices.sum(), 'choice')}, {count(len(analysis.fits), 'model')}."
+    )
+    subtitle = f"{sizes} Data: {about.source}" if about.source else sizes
+    sections.append(methods(analysis, sections))
+    return Page(about.title, subtitle, headline(analysis), sections, alerts)

@@ -1,0 +1,151 @@
+"""The look that all figures share."""
+
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayesrl.reporting.text import printable
+
+WIDTH = 8.0
+INK, GREY, PALE = "#1d2329", "#7b858f", "#c5ccd3"
+# Okabe and Ito's colours, then Paul Tol's muted ones. No palette keeps 15 apart for every reader,
+# so each model also has its own marker.
+_COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"),
+    *("#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#661100", "#DDCC77", "#6699CC"),
+)
+_MARKERS = "osD^vPX<>ph*d"
+_STYLE: Any = {
+    "font.size": 9.5,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GREY,
+    "axes.formatter.useoffset": False,
+    "figure.labelsize": 9.5,
+    "xtick.labelsize": 8.5,
+    "ytick.labelsize": 8.5,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.markersize": 5,
+    "text.usetex": False,
+    "text.parse_math": True,
+}
+
+
+class Look(NamedTuple):
+    """A model's colour and marker."""
+
+    colour: str
+    marker: str
+
+
+OBSERVED = Look(INK, "D")
+
+
+class _Figure(Figure):
+    def _repr_svg_(self) -> str:
+        """Show in a notebook, which otherwise draws figures only once pyplot is imported."""
+        return to_svg(self)
+
+
+def looks(models: Iterable[str]) -> dict[str, Look]:
+    """Give models their looks by position, so that the same list always looks the same."""
+    return {
+        name: Look(_COLOURS[i % len(_COLOURS)], _MARKERS[i % len(_MARKERS)])
+        for i, name in enumerate(models)
+    }
+
+
+def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
+    """Draw in the report's style without changing the user's Matplotlib settings."""
+
+    @wraps(draw)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> Figure:
+        with mpl.rc_context(_STYLE):
+            return draw(*args, **kwargs)
+
+    return wrapper
+
+
+def label(text: object, most: int = 32) -> str:
+    """Make a user's label fit, and keep Matplotlib from reading it as mathematics."""
+    shown = printable(text)
+    if len(shown) > most:
+        shown = f"{shown[: most // 2]}…{shown[1 - most // 2 :]}"
+    return shown.replace("$", r"\$")
+
+
+def canvas(height: float) -> Figure:
+    """Start a figure as wide as the page."""
+    return _Figure(figsize=(WIDTH, height), layout="constrained")
+
+
+def panels(n: int, across: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """Start a figure of ``n`` panels in even rows, each row ``height`` inches high."""
+    down = math.ceil(n / across)
+    figure = canvas(down * height + 0.5)
+    axes = list(figure.subplots(down, math.ceil(n / down), squeeze=False, **shared).flat)
+    for spare in axes[n:]:
+        spare.remove()
+    return figure, axes[:n]
+
+
+def name_rows(axes: Axes, names: Iterable[object], most: int = 32) -> None:
+    """Label rows 0, 1, ... from the top down."""
+    labels = [label(name, most) for name in names]
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+
+
+def interval(axes: Axes, row: float, values: Iterable[float], look: Look) -> None:
+    """Draw (estimate, lower, upper) as a marker on a horizontal line."""
+    estimate, lower, upper = values
+    axes.plot([lower, upper], [row, row], color=look.colour, linewidth=1.8)
+    axes.plot(estimate, row, look.marker, color=look.colour, markersize=6)
+
+
+def legend(figure: Figure, entries: dict[str, Look]) -> None:
+    """Put a key above the panels."""
+    handles = [
+        mpl.lines.Line2D([], [], color=look.colour, marker=look.marker) for look in entries.values()
+    ]
+    labels = [label(name) for name in entries]
+    across = max(1, min(len(labels), 95 // (max(map(len, labels)) + 8)))
+    figure.legend(handles, labels, loc="outside upper center", ncols=across)
+    figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(labels) / across))
+
+
+def dots(axes: Axes, x: Any, y: Any, colour: str) -> None:
+    """Draw a dot a person, smaller and fainter in a crowd."""
+    size, alpha = (3.6, 0.55) if len(x) <= 300 else (2.2, 0.25)
+    axes.plot(x, y, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)
+
+
+def jitter(n: int, width: float) -> np.ndarray:
+    """Spread points evenly, the same way every time."""
+    return ((np.arange(n) * 0.618034 + 0.5) % 1 - 0.5) * width
+
+
+def to_svg(figure: Figure) -> str:
+    """Write a figure as SVG whose text can be searched and edited."""
+    svg = io.StringIO()
+    settings: Any = _STYLE | {"svg.fonttype": "none", "svg.hashsalt": "bayesrl"}
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        # The viewer's fonts draw the text, so a glyph that Matplotlib's font lacks does no harm.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return svg.getvalue()

@@ -1,0 +1,190 @@
+"""A whole comparison: fitting, the report, and the folder that holds them."""
+
+import html
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesrl.data.read import TrialSource
+from bayesrl.data.study import Study
+from bayesrl.data.task_library import TaskLike
+from bayesrl.errors import BayesrlError
+from bayesrl.inference.fitting import fit
+from bayesrl.inference.results import Fit
+from bayesrl.reporting.analysis import Analysis, Fits
+from bayesrl.reporting.contents import comparison_page
+from bayesrl.reporting.folder import Draft, ResultsFolder
+from bayesrl.reporting.page import REPORT, Page
+from bayesrl.reporting.plan import ModelSpec, Plan, checked_task, make_plan, open_source
+from bayesrl.reporting.saved import open_fits, stamp
+from bayesrl.reporting.text import fit_files
+
+type Announce = Callable[[str], None]
+
+
+def _silent(step: str) -> None:
+    pass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A finished comparison. Print it for the answer; a notebook shows the whole page.
+
+    Attributes
+    ----------
+    analysis : Analysis
+        Every figure function takes it in place of the fits, and then works nothing out again.
+    page : Page
+    path : Path or None
+        The HTML file, if one was written.
+    """
+
+    analysis: Analysis
+    page: Page
+    path: Path | None = None
+
+    @property
+    def fits(self) -> dict[str, Fit]:
+        """The fits by name."""
+        return self.analysis.fits
+
+    @property
+    def comparison(self) -> pd.DataFrame:
+        """The table of `compare` that the answer rests on."""
+        return self.analysis.comparison
+
+    def __repr__(self) -> str:
+        page = self.page
+        return "\n".join([*page.alerts, page.headline, *page.findings, *page.doubts])
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.page.to_html())
+        return f'<div><iframe srcdoc="{page}" width="100%" height="720"></iframe></div>'
+
+
+def analyse(
+    data: TrialSource | Study,
+    models: Sequence[ModelSpec] | None = None,
+    *,
+    out: str | Path | None = None,
+    data_dir: str | Path | None = None,
+    task: TaskLike | None = None,
+    title: str | None = None,
+    **settings: Any,
+) -> Report:
+    """Fit models to the same trials, compare and check them, and write a report.
+
+    Parameters
+    ----------
+    data : Trials, Study, DataFrame or path
+        Anything that `read_trials` takes. A study file's models, task and fit settings are used.
+    models : list, optional
+        Names, paths, rules or models. By default the study file's, or else Delta and Decay.
+    out : str or Path, optional
+        The folder for ``report.html``, ``tables/``, ``figures/`` and ``fits/``. Earlier results
+        there are replaced once the new ones are whole; other files are never touched.
+    data_dir : str or Path, optional
+        The folder that relative data paths start from.
+    task : Task, str or Path, optional
+        What the options pay, for reward ratios and predictive checks.
+    title : str, optional
+    **settings
+        Keywords of `fit`, such as ``seed``. They override the study file's.
+
+    Returns
+    -------
+    Report
+    """
+    listed: Any = models if models is None or isinstance(models, list | tuple) else [models]
+    source = open_source(data, data_dir=data_dir).stating(task=task, title=title)
+    return carry_out(make_plan(source, listed, settings), out)
+
+
+def carry_out(
+    plan: Plan,
+    out: str | Path | None,
+    announce: Announce = _silent,
+    extras: Mapping[str, str] | None = None,
+) -> Report:
+    """Run a plan. ``extras`` are text files, by name, to put beside the report."""
+    if out is not None:
+        _folder(out).check([REPORT, *fit_files(plan.models).values(), *(extras or {})])
+    analysis = Analysis(fit_models(plan, announce), plan.about)
+    announce("Comparing and checking the models")
+    page = comparison_page(analysis)
+    if out is None:
+        return Report(analysis, page)
+    announce("Writing the report")
+    with _folder(out).rewriting() as draft:
+        for name, text in (extras or {}).items():
+            draft.write(name, text)
+        return _write(analysis, page, draft)
+
+
+def fit_models(plan: Plan, announce: Announce) -> dict[str, Fit]:
+    """Fit each of a plan's models."""
+    fits = {}
+    for number, (name, model) in enumerate(plan.models.items(), start=1):
+        announce(f"Fitting {name} ({number} of {len(plan.models)})")
+        fits[name] = fit(plan.trials, model, **plan.fit)
+    return fits
+
+
+def write_report(
+    fits: Fits | str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    title: str | None = None,
+    task: TaskLike | None = None,
+) -> Report:
+    """Write the report of fits that are already made.
+
+    Parameters
+    ----------
+    fits : Fit, list or dict of Fit, or paths
+        A path is a saved fit, a folder of them, or a folder of results.
+    out : str or Path
+        As in `analyse`. A fit that is saved there is never deleted.
+    title : str, optional
+    task : Task, optional
+        Both default to what was saved with the fits.
+
+    Returns
+    -------
+    Report
+    """
+    folder = _folder(out)
+    analysis, paths = open_fits(fits)
+    about = analysis.about
+    task = checked_task(task or about.task, analysis.trials)
+    about = replace(about, title=title or about.title, task=task)
+    analysis = replace(analysis, about=about)
+    there = {path.resolve(): f"fits/{path.name}" for path in folder.path.glob("fits/*.nc")}
+    in_place = {name: there[path] for name, path in paths.items() if path in there}
+    needed = [file for name, file in fit_files(analysis.fits).items() if name not in in_place]
+    folder.check([REPORT, *needed])
+    # Fits in memory take the place of their namesakes, as in a rerun.
+    allowed = {*in_place.values(), *(() if paths else needed)}
+    if others := [name for name in folder.own() if name.endswith(".nc") and name not in allowed]:
+        raise BayesrlError(
+            f"{folder.path / others[0]} is a saved fit that this report leaves out, and it would "
+            "be lost. Write the report to another folder."
+        )
+    with folder.rewriting() as draft:
+        draft.kept.update(in_place.values())
+        return _write(analysis, comparison_page(analysis), draft, in_place)
+
+
+def _write(analysis: Analysis, page: Page, draft: Draft, saved: Container[str] = ()) -> Report:
+    about = replace(analysis.about, order=list(analysis.fits))
+    for name, file in fit_files(analysis.fits).items():
+        if name not in saved:
+            stamp(analysis.fits[name], name, about).save(draft.root / draft.reserve(file))
+    return Report(analysis, page, draft.folder.path / page.write(draft))
+
+
+def _folder(out: str | Path) -> ResultsFolder:
+    return ResultsFolder(Path(out).expanduser())

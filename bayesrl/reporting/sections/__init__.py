@@ -1,0 +1,1 @@
+"""The parts of a comparison's report, one function each."""

@@ -1,0 +1,106 @@
+"""The behaviour: what the data hold, and how people chose on each pair."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from bayesrl.checks.choice_shares import RATIO, choice_share_tests, choice_shares, phase_labels
+from bayesrl.data.trials import Trials
+from bayesrl.reporting.analysis import Analysis
+from bayesrl.reporting.figures.behaviour import MAX_PAIRS, draw_choice_shares
+from bayesrl.reporting.page import Heading, Items, Plot, Section
+from bayesrl.reporting.tables import Column, Table
+from bayesrl.reporting.text import count, series
+from bayesrl.stats.bayes_factors import format_bf
+
+TEST_COLUMNS = {
+    "t": Column("t", "z.2f"),
+    "effect_size": Column("Effect size", "z.2f"),
+    "log_bf10": Column("BF10", format_bf),
+    "note": Column("Why no test"),
+}
+BF_GUIDE = (
+    "BF10 above 3 is some evidence of a difference, and above 10 strong evidence; below 1/3 it is "
+    "evidence of none."
+)
+
+
+def behaviour(analysis: Analysis) -> Section:
+    """Describe the data, and test the choice shares."""
+    trials = analysis.trials
+    options = f"The data have {count(trials.n_options, 'option')}: {series(trials.options, 12)}."
+    section = Section("Behaviour", [options, Items(trials.notes), _data(trials)])
+    section.blocks.append(Heading("Choices on each pair"))
+    shares = choice_shares(trials)
+    if shares.empty:
+        section.blocks.append("No trial offered just two options, so there are no pairs to test.")
+        return section
+    tests = choice_share_tests(trials, analysis.about.task)
+    caption = (
+        "Each dot is one person's share; the diamond and line are the mean and its 95% interval."
+    )
+    ratio = ""
+    if tests.loc[tests["against"] == RATIO, "value"].notna().any():
+        caption += " The upright bar is the reward ratio."
+        ratio = (
+            " The reward ratio, p1 / (p1 + p2), is the share of someone who matches choices to "
+            f"average rewards; it comes from {tests.attrs['rewards']}."
+        )
+    if shares.groupby(["phase", "first", "second"]).ngroups > MAX_PAIRS:
+        caption += f" Only the {MAX_PAIRS} pairs offered most often are drawn."
+    draw = partial(draw_choice_shares, shares, tests)
+    section.blocks += [
+        Plot("choice_shares", "How often people chose the first option", caption, draw),
+        _tests(tests, ratio),
+        Table("choice_shares", "Each person's shares", "", shares),
+    ]
+    if tests["t"].notna().any():
+        section.methods.append(
+            "Choice shares were tested with two-sided Bayesian t-tests with a Cauchy prior of "
+            "scale 0.707 on the effect size (Rouder et al., 2009)."
+        )
+    return section
+
+
+def _data(trials: Trials) -> Table:
+    rows = pd.DataFrame({"subject": trials.subject_index, "reward": trials.reward})
+    rows["missed"] = trials.choice < 0
+    rows["unshown"] = (trials.choice >= 0) & np.isnan(trials.reward)
+    rows["experiment"] = trials.table["experiment"].array if "experiment" in trials.table else ""
+    rows["phase"] = phase_labels(trials).array
+    data = rows.groupby(["experiment", "phase"], sort=False, dropna=False).agg(
+        n_subjects=("subject", "nunique"),
+        n_trials=("subject", "size"),
+        n_missed=("missed", "sum"),
+        n_without_feedback=("unshown", "sum"),
+        mean_reward=("reward", "mean"),
+    )
+    columns = {
+        "experiment": Column("Experiment"),
+        "phase": Column("Phase"),
+        "n_subjects": Column("People", ","),
+        "n_trials": Column("Trials", ","),
+        "n_missed": Column("Missed", ","),
+        "n_without_feedback": Column("No feedback", ","),
+        "mean_reward": Column("Mean reward", ",.4g"),
+    }
+    caption = "A missed trial is not scored. A choice without feedback is scored like any other."
+    return Table("data", "The data", caption, data.reset_index(), columns, main=True)
+
+
+def _tests(tests: pd.DataFrame, ratio: str) -> Table:
+    columns = {
+        "phase": Column("Phase"),
+        "first": Column("Chose"),
+        "second": Column("Over"),
+        "against": Column("Against"),
+        "value": Column("Value", ".3f"),
+        "n": Column("People", ","),
+        "mean": Column("Mean", "z.3f"),
+    }
+    caption = f"{BF_GUIDE}{ratio}"
+    if (tests["against"].str.contains(" over ")).any():
+        caption += " Against another pair, the mean is a difference of shares."
+    title = "Bayesian t-tests of the shares"
+    return Table("ttests", title, caption, tests, columns | TEST_COLUMNS, main=True)

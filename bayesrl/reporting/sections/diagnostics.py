@@ -1,0 +1,106 @@
+"""The diagnostics: whether the draws and the scores can be trusted."""
+
+from functools import partial
+
+import pandas as pd
+
+from bayesrl.checks.comparison import MAX_INTEGRATION_ERROR, elpd
+from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
+from bayesrl.reporting.analysis import Analysis
+from bayesrl.reporting.figures.parameters import plot_convergence
+from bayesrl.reporting.page import Plot, Section
+from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
+from bayesrl.reporting.text import count, people
+
+# A few unreliable trials among thousands cannot move a total.
+_HARMLESS_SHARE = 0.01
+
+
+def diagnostics(analysis: Analysis) -> Section:
+    """Report convergence, and the reliability of leaving one out."""
+    section = Section("Diagnostics", [_convergence(analysis)], doubts=_doubts(analysis))
+    if all(fit.converged for fit in analysis.fits.values()):
+        section.findings.append(
+            "Every fit converged." if len(analysis.fits) > 1 else "The fit converged."
+        )
+    if analysis.groups:
+        caption = (
+            "Each dot is one parameter of the group or of a person. All should lie outside the "
+            "shading: the chains then agree, and hold enough independent draws."
+        )
+        tables = {name: analysis.fits[name].convergence.table for name in analysis.groups}
+        data = pd.concat(tables, names=["model", "quantity"]).reset_index()
+        section.blocks += [
+            Plot("convergence", "Convergence", caption, partial(plot_convergence, analysis)),
+            Table("convergence_by_parameter", "Every parameter's diagnostics", "", data),
+        ]
+    section.blocks.append(_reliability(analysis))
+    return section
+
+
+def _convergence(analysis: Analysis) -> Table:
+    rows = []
+    for name in analysis.ranking:
+        fit = analysis.fits[name]
+        table = fit.convergence.table
+        rows.append(
+            {
+                "model": name,
+                "converged": fit.converged,
+                "n_parameters": len(table),
+                "n_failing": len(fit.convergence.failures),
+                "max_r_hat": table["r_hat"].max(),
+                "min_ess_bulk": table["ess_bulk"].min(),
+                "min_ess_tail": table["ess_tail"].min(),
+                "divergences": fit.convergence.divergences
+                if fit.settings.sampler == "nuts"
+                else None,
+            }
+        )
+    columns = {
+        "model": MODEL,
+        "converged": Column("Converged", yes_no),
+        "n_parameters": Column("Parameters", ","),
+        "n_failing": Column("Failing", ","),
+        "max_r_hat": Column("Highest R-hat", ".3f"),
+        "min_ess_bulk": Column("Lowest bulk ESS", ",.0f"),
+        "min_ess_tail": Column("Lowest tail ESS", ",.0f"),
+        "divergences": Column("Divergences", ",.0f"),
+    }
+    caption = (
+        f"A fit has converged when every parameter, each person's included, has R-hat ≤ "
+        f"{MAX_R_HAT} and effective sample sizes (ESS) ≥ {MIN_ESS}."
+    )
+    return Table("convergence", "Convergence", caption, pd.DataFrame(rows), columns, main=True)
+
+
+def _reliability(analysis: Analysis) -> Table:
+    data = pd.concat(analysis.comparisons, names=["left_out"]).reset_index()
+    columns = {
+        "model": MODEL,
+        "left_out": Column("Left out"),
+        "max_k": Column("Highest Pareto k", ".2f"),
+        "n_high_k": Column("Unreliable scores", ",.0f"),
+        "integration_error": Column("Integration error", ".2f"),
+    }
+    caption = (
+        "A score is unreliable when Pareto k is above about 0.7: that person or trial sways the "
+        "fit too much to be left out by reweighting. The integration error is in points of elpd."
+    )
+    return Table("", "Reliability of the scores", caption, data, columns)
+
+
+def _doubts(analysis: Analysis) -> list[str]:
+    said, unit = [], analysis.units[0]
+    for name in analysis.ranking:
+        scores = elpd(analysis.fits[name], unit)
+        high = (~scores["reliable"]).sum()
+        if high > (0 if unit == "subject" else _HARMLESS_SHARE * len(scores)):
+            which = people(high) if unit == "subject" else count(high, "trial")
+            said.append(f"The score of {name} is unreliable for {which} (high Pareto k).")
+        if rough := (scores["integration_error"] > MAX_INTEGRATION_ERROR).sum():
+            said.append(
+                f"The score of {name} has an integration error above {MAX_INTEGRATION_ERROR} for "
+                f"{people(rough)}."
+            )
+    return said

@@ -1,0 +1,129 @@
+"""The evidence: out-of-sample scores, BIC, and how people divide between the models."""
+
+from contextlib import suppress
+from functools import partial
+
+import pandas as pd
+
+from bayesrl.checks.comparison import Unit
+from bayesrl.errors import BayesrlError
+from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, wins
+from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
+from bayesrl.reporting.page import Heading, Plot, Section
+from bayesrl.reporting.sections import verdict
+from bayesrl.reporting.tables import MODEL, SUBJECT, Column, Table
+from bayesrl.stats.bayes_factors import bic_bf, binomial_bf, format_bf
+
+_SCORES = {
+    "model": MODEL,
+    "elpd": Column("LOO elpd", ",.1f"),
+    "se": Column("SE", ",.1f"),
+    "elpd_diff": Column("Difference", "z,.1f"),
+    "dse": Column("SE of difference", ",.1f"),
+    "p": Column("Effective parameters", "z,.1f"),
+    "elpd_waic": Column("WAIC elpd", ",.1f"),
+    "waic_diff": Column("WAIC difference", "z,.1f"),
+}
+
+
+def evidence(analysis: Analysis) -> Section:
+    """Rank the models."""
+    several = len(analysis.fits) > 1
+    section = Section("Evidence", [], verdict.findings(analysis), verdict.doubts(analysis))
+    section.blocks.append(
+        "Each model is scored on data that it was not fitted to, so extra parameters earn nothing "
+        "by themselves. The score, elpd, is the log probability that it gives to those choices; "
+        "higher is better. A lead counts as clear when its 95% interval excludes 0 and it exceeds "
+        f"{MIN_DIFFERENCE:g} points."
+    )
+    if several:
+        caption = (
+            "Points are differences from the best model, and lines are their 95% intervals. A "
+            "model whose line reaches 0 may be as good as the best."
+        )
+        draw = partial(plot_comparison, analysis)
+        section.blocks.append(Plot("comparison", "How well the models predict", caption, draw))
+    section.blocks += [_scores(analysis, unit) for unit in analysis.units]
+    section.blocks.append(Heading("Person by person"))
+    if several and analysis.trials.n_subjects > 1:
+        best, rival = analysis.ranking[:2]
+        caption = (
+            f"Each bar is one person, in order of size. Above 0, {best} does better; below 0, "
+            f"{rival} does. A few tall bars can decide a total, so look at the count as well."
+        )
+        draw = partial(plot_subject_evidence, analysis)
+        section.blocks.append(
+            Plot("subject_evidence", "The evidence in each person", caption, draw)
+        )
+    section.blocks += [_bic(analysis), _subjects(analysis)]
+    people_out = "leaving out one participant, whose parameters were integrated out, or "
+    section.methods += [
+        f"Predictive accuracy was estimated by {people_out * ('subject' in analysis.units)}leaving "
+        "out one trial, with Pareto-smoothed importance sampling (Vehtari et al., 2017), and by "
+        "WAIC (Watanabe, 2010).",
+        "Each participant was also fitted by maximum likelihood and scored by BIC (Schwarz, 1978)"
+        + ", with exp(ΔBIC / 2) as an approximate Bayes factor (Wagenmakers, 2007)" * several
+        + ".",
+    ]
+    return section
+
+
+def _scores(analysis: Analysis, unit: Unit) -> Table:
+    caption = {
+        "subject": "Each person is left out in turn, and predicted from the group alone.",
+        "trial": "Each choice is left out in turn, and predicted from the person's other choices. "
+        "Its standard errors treat trials as independent, so they do not extend to other people.",
+    }[unit]
+    name = "comparison" if unit == analysis.units[0] else "comparison_by_trial"
+    data = analysis.comparisons[unit].reset_index()
+    return Table(name, f"Predicting {verdict.TARGETS[unit]}", caption, data, _SCORES, main=True)
+
+
+def _bic(analysis: Analysis) -> Table:
+    bic, best = analysis.bic, analysis.ranking[0]
+    lowest, rows = wins(-bic), []
+    for name in analysis.ranking:
+        mle = analysis.mle[name]
+        row = {"model": name, "mean_bic": bic[name].mean(), "mean_aic": mle["aic"].mean()}
+        row |= {"n_lowest": lowest[name], "n_on_bound": mle["on_bound"].sum()}
+        if name != best:
+            split = wins(-bic[[best, name]])
+            row["mean_delta_bic"] = (bic[name] - bic[best]).mean()
+            row["log_bf_mean"] = bic_bf(bic[name].mean(), bic[best].mean()).log_bf10
+            row["n_best_wins"] = split[best]
+            with suppress(BayesrlError):  # everyone ties
+                row["log_bf_count"] = binomial_bf(split[best], split.sum()).log_bf10
+        rows.append(row)
+    columns = {
+        "model": MODEL,
+        "mean_bic": Column("Mean BIC", ",.2f"),
+        "n_lowest": Column("People fitted best", ",.0f"),
+        "n_on_bound": Column("People at a bound", ",.0f"),
+        "mean_delta_bic": Column("Mean ΔBIC", "z,.2f"),
+        "log_bf_mean": Column("BF from mean", format_bf),
+        "n_best_wins": Column(f"People for {best}", ",.0f"),
+        "log_bf_count": Column("BF from count", format_bf),
+    }
+    caption = "Lower BIC is better. At a bound, an estimate is at an end of its range."
+    if len(rows) > 1:
+        caption += (
+            f" ΔBIC is the model's BIC less that of {best}. The first Bayes factor (BF) is the "
+            f"evidence for {best} in the average person; the second is the evidence that people do "
+            "not divide evenly between the two. Ties count for neither."
+        )
+    return Table("bic", "Each person fitted alone", caption, pd.DataFrame(rows), columns, main=True)
+
+
+def _subjects(analysis: Analysis) -> Table:
+    scores = {"bic": analysis.bic}
+    if "subject" in analysis.units:
+        scores = {"elpd": analysis.subject_elpd} | scores
+    data = pd.concat([table.add_prefix(f"{kind}_") for kind, table in scores.items()], axis=1)
+    columns = {"subject": SUBJECT, "n_choices": Column("Choices", ",")} | {
+        f"{kind}_{name}": Column(f"{kind.replace('bic', 'BIC')}, {name}", ",.1f")
+        for kind in scores
+        for name in analysis.ranking
+    }
+    data.insert(0, "n_choices", analysis.trials.n_choices)
+    caption = "Higher elpd and lower BIC are better. Click a heading to sort."
+    return Table("subject_scores", "Each person's scores", caption, data.reset_index(), columns)

@@ -1,0 +1,132 @@
+"""A methods paragraph ready to paste, and the way to run it all again."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
+from bayesrl.inference.results import Fit
+from bayesrl.modeling.model import Model
+from bayesrl.reporting.analysis import Analysis
+from bayesrl.reporting.page import Block, Code, Heading, Items, Section
+from bayesrl.reporting.sections.references import cited_in
+from bayesrl.reporting.text import count, fit_files, series
+
+_ALL = 10**6
+_SAMPLERS = {
+    "default": "Metropolis-within-Gibbs sampling, interweaving centred and non-centred updates of "
+    "the group level (Yu & Meng, 2011)",
+    "nuts": "the No-U-Turn sampler (Hoffman & Gelman, 2014) of nutpie, on a PyMC model "
+    "(Abril-Pla et al., 2023)",
+}
+
+
+def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
+    """Describe what was done, with the sentences that the other sections supply."""
+    fits, trials = analysis.fits, analysis.trials
+    who = "simulated participant" if analysis.simulated else "participant"
+    software = _grouped({name: _software(fit) for name, fit in fits.items()})
+    scales = _grouped({name: f"{fit.model.reward_scale:g}" for name, fit in fits.items()})
+    sentences = [
+        f"We fitted {count(len(fits), 'hierarchical Bayesian model')} to "
+        f"{count(trials.n_choices.sum(), 'choice')} by {count(trials.n_subjects, who)}, using "
+        f"{software}.",
+        *(_model(name, fit.model) for name, fit in fits.items()),
+        f"Rewards were divided by {scales}.",
+        *_inference({name: fit for name, fit in fits.items() if fit.model.free}),
+        *(sentence for section in sections for sentence in section.methods),
+    ]
+    paragraph = " ".join(sentences)
+    blocks: list[Block] = [paragraph, Heading("References"), Items(cited_in(paragraph))]
+    definitions = [fit.model for fit in fits.values() if fit.model.description]
+    rules = dict.fromkeys(f"{m.rule.name}: {' '.join(m.description.split())}" for m in definitions)
+    blocks += [Heading("The learning rules and their sources"), Items(list(rules))] * bool(rules)
+    return Section("Methods", [*blocks, Heading("To run it again"), *_rerun(analysis)])
+
+
+def _grouped(values: Mapping[str, str]) -> str:
+    """State a value once if all share it, and otherwise each with those that have it."""
+    owners = defaultdict(list)
+    for name, value in values.items():
+        owners[value].append(name)
+    if len(owners) == 1:
+        return next(iter(owners))
+    return "; ".join(f"{value} for {series(names, _ALL)}" for value, names in owners.items())
+
+
+def _software(fit: Fit) -> str:
+    names = ["Python", "NumPy", "Numba", *(["PyMC", "nutpie"] * (fit.settings.sampler == "nuts"))]
+    versions = ", ".join(f"{name} {fit.versions[name.lower()]}" for name in names)
+    return f"bayesrl {fit.versions['bayesrl']} ({versions})"
+
+
+def _model(name: str, model: Model) -> str:
+    parameters = [
+        f"{p.name} fixed at {p.fixed:g}"
+        if p.fixed is not None
+        else f"{p.name} in {p.range_text}{' (shared by all participants)' * p.shared}"
+        for p in model.parameters
+    ]
+    start = f", with starting value {model.initial_value_text}" * model.uses_initial_value
+    return (
+        f"The {name} model had the {model.rule.name} learning rule{start}"
+        f"{', perseveration' * model.perseveration}, and chose by {model.choice.description} "
+        f"({', '.join(parameters) or 'no parameters'})."
+    )
+
+
+def _inference(fits: Mapping[str, Fit]) -> list[str]:
+    if not fits:
+        return []
+    priors = {
+        f"{term.name}{f' of {name}' * (len(fits) > 1)}": (term, str(term.prior))
+        for name, fit in fits.items()
+        for term in fit.hierarchy.terms
+    }
+    stated = []
+    for prefix, what in {"mu_": "group means", "sigma_": "group standard deviations"}.items():
+        found = {
+            n: text for n, (term, text) in priors.items() if term.name == prefix + term.parameter
+        }
+        if found:
+            stated.append(f"Priors on the {what} were {_mostly(found)}.")
+    runs = {
+        name: f"{_SAMPLERS[fit.settings.sampler]}, keeping {fit.posterior.sizes['chain']} "
+        f"chains of {fit.posterior.sizes['draw']:,} draws after warm-up (seed {fit.settings.seed})"
+        for name, fit in fits.items()
+    }
+    failed = [name for name, fit in fits.items() if not fit.converged]
+    criteria = f"R-hat ≤ {MAX_R_HAT} and bulk and tail effective sample sizes ≥ {MIN_ESS}"
+    outcome = f"These were not met by {series(failed, _ALL)}." if failed else "All were met."
+    return [
+        "Each participant's parameters were normally distributed around the group on the probit "
+        "scale, and mapped onto their ranges.",
+        *stated,
+        f"Posteriors were drawn by {_grouped(runs)}.",
+        f"The convergence criteria were {criteria} for every parameter (Vehtari et al., 2021). "
+        f"{outcome}",
+    ]
+
+
+def _mostly(values: Mapping[str, str]) -> str:
+    """State the commonest value, and then the exceptions."""
+    listed = list(values.values())
+    usual = max(listed, key=listed.count)
+    others = [f"{value} for {name}" for name, value in values.items() if value != usual]
+    return f"{usual}, except {series(others, _ALL)}" if others else usual
+
+
+def _rerun(analysis: Analysis) -> list[str | Code]:
+    if command := analysis.about.command:
+        return ["From the folder in which it was first run:", Code(command)]
+    files = fit_files(analysis.fits)
+    lines = ["import bayesrl", "", "fits = {}"]
+    for name, fit in analysis.fits.items():
+        s = fit.settings
+        settings = f"seed={s.seed}, sampler={s.sampler!r}, draws={s.draws}, chains={s.chains}"
+        lines += [
+            f"saved = bayesrl.load_fit({files[name]!r})",
+            f"fits[{name!r}] = bayesrl.fit(saved.trials, saved.model, {settings}, "
+            f"max_rounds={s.max_rounds})",
+        ]
+    lines.append("bayesrl.write_report(fits, 'rerun')")
+    return ["In Python, from the folder that holds this report:", Code("\n".join(lines))]

@@ -1,0 +1,89 @@
+"""The parameters, for the group and for each person."""
+
+from functools import partial
+
+import pandas as pd
+
+from bayesrl.reporting.analysis import Analysis
+from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
+from bayesrl.reporting.page import Plot, Section
+from bayesrl.reporting.tables import INTERVAL_COLUMNS, MODEL, SUBJECT, Column, Table, significant
+
+
+def parameters(analysis: Analysis) -> Section | None:
+    """Give the estimates of every model that has any."""
+    if not analysis.groups:
+        return None
+    caption = (
+        "The large marker is the value of the median person in the population, with its 95% "
+        "interval. The small dots are the people in the study, at their posterior means."
+    )
+    overview = Plot(
+        "parameters", "Parameter estimates", caption, partial(plot_parameters, analysis)
+    )
+    section = Section("Parameters", [overview, _typical(analysis)])
+    best = next(name for name in analysis.ranking if name in analysis.groups)
+    if analysis.trials.n_subjects > 1:
+        caption = (
+            "People are in order of their posterior mean (dots), with 95% intervals (lines). Where "
+            "the lines are long, the task says little about the person, and the estimate is drawn "
+            "towards the group."
+        )
+        draw = partial(plot_subjects, analysis, best)
+        section.blocks.append(Plot("subjects", f"Each person under {best}", caption, draw))
+    section.blocks.append(_group(analysis))
+    section.blocks += [
+        _people(analysis, name) for name in analysis.ranking if name in analysis.groups
+    ]
+    subjects = pd.concat(analysis.subjects, names=["model"]).reset_index()
+    mle = pd.concat(analysis.mle, names=["model"]).reset_index()
+    section.blocks += [
+        Table("subject_estimates", "Every person's posterior summary", "", subjects),
+        Table("mle", "Every person's maximum-likelihood fit", "", mle),
+    ]
+    return section
+
+
+def _typical(analysis: Analysis) -> Table:
+    rows = [
+        {"model": name, "parameter": p.name, "meaning": p.description, "range": p.range_text}
+        | dict(analysis.groups[name].loc[f"group_{p.name}"])
+        for name in analysis.ranking
+        for p in analysis.fits[name].model.free
+    ]
+    columns = {
+        "model": MODEL,
+        "parameter": Column("Parameter"),
+        "meaning": Column("Meaning"),
+        "range": Column("Range"),
+    }
+    caption = "Posterior means and 95% intervals, on each parameter's own scale."
+    data = pd.DataFrame(rows)
+    return Table("parameters", "The median person", caption, data, columns | INTERVAL_COLUMNS, True)
+
+
+def _group(analysis: Analysis) -> Table:
+    data = pd.concat(analysis.groups, names=["model"]).reset_index()
+    columns = {"model": MODEL, "quantity": Column("Quantity"), **INTERVAL_COLUMNS}
+    columns |= {"r_hat": Column("R-hat", ".3f"), "ess_bulk": Column("Bulk ESS", ",.0f")}
+    caption = (
+        "Rows named group are on the parameter's own scale. The mean (mu) and the standard "
+        "deviation between people (sigma) are on the probit scale."
+    )
+    return Table("group_estimates", "The group level in full", caption, data, columns)
+
+
+def _people(analysis: Analysis, name: str) -> Table:
+    summary, mle = analysis.subjects[name], analysis.mle[name]
+    data, columns = {}, {"subject": SUBJECT}
+    for p in analysis.fits[name].model.free:
+        for kind, heading in {"mean": p.name, "lower": "2.5%", "upper": "97.5%"}.items():
+            data[f"{p.name}_{kind}"] = summary.loc[p.name][kind]
+            columns[f"{p.name}_{kind}"] = Column(heading, significant)
+        data[f"{p.name}_mle"], columns[f"{p.name}_mle"] = mle[p.name], Column("MLE", significant)
+    caption = (
+        "Posterior means with 95% intervals, and the maximum-likelihood estimate (MLE) from that "
+        "person alone. Click a heading to sort."
+    )
+    table = pd.DataFrame(data).reset_index()
+    return Table("", f"Each person's parameters under {name}", caption, table, columns)

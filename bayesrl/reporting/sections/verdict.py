@@ -1,0 +1,92 @@
+"""The answer, in plain sentences."""
+
+import math
+
+import pandas as pd
+
+from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, wins
+from bayesrl.reporting.text import people, series
+
+TARGETS = {"subject": "a new person's choices", "trial": "one more choice by a known person"}
+# Standard errors of elpd differences are too small in small samples (Sivula et al. 2025).
+FEW_PEOPLE = 20
+
+
+def contenders(table: pd.DataFrame) -> list[str]:
+    """Name the best model, and those that it does not clearly beat."""
+    return list(table.index[~table["clear"]])
+
+
+def headline(analysis: Analysis) -> str:
+    """Say which model predicts best, or that none clearly does."""
+    leaders = contenders(analysis.comparison)
+    whose = "simulated choices" if analysis.simulated else "choices"
+    if len(analysis.fits) == 1:
+        return f"Only {leaders[0]} was fitted, so there is no comparison."
+    if not all(fit.converged for fit in analysis.fits.values()):
+        return f"No verdict yet: {leaders[0]} leads, but not every fit converged."
+    if len(leaders) > 1:
+        return (
+            f"There is no clear winner: {series(leaders)} predict the {whose} about equally well."
+        )
+    return f"The {leaders[0]} model predicts the {whose} best."
+
+
+def findings(analysis: Analysis) -> list[str]:
+    """Say by how much, how surely, and for how many people."""
+    table, trials = analysis.comparison, analysis.trials
+    best, n = table.index[0], trials.n_choices.sum()
+    sizes = pd.Series([len(menu) for menu in trials.menus]).to_numpy()[trials.menu]
+    guessing = math.exp(-pd.Series(sizes[trials.choice >= 0]).map(math.log).mean())
+    accuracy = (
+        f"It gives the option chosen a typical probability of "
+        f"{math.exp(table['elpd'].iloc[0] / n):.3f}, where guessing gives {guessing:.3f}."
+    )
+    if len(table) == 1:
+        return [accuracy]
+    rival, row = table.index[1], table.iloc[1]
+    lead = -row["elpd_diff"]
+    if row["clear"]:
+        sure = f"a lead of {lead / row['dse']:.1f} standard errors" if row["dse"] else "a sure lead"
+    else:
+        sure = "too little to matter" if lead <= MIN_DIFFERENCE else "which could be chance"
+    said = [
+        f"In predicting {TARGETS[analysis.units[0]]}, {best} is ahead of "
+        f"{'the next best, ' * (len(table) > 2)}{rival}{',' * (len(table) > 2)} by {lead:,.1f} "
+        f"points of log probability (elpd; standard error {row['dse']:,.1f}), {sure}.",
+        accuracy,
+    ]
+    if trials.n_subjects > 1:
+        by_loo, by_bic = (
+            wins(analysis.subject_elpd[[best, rival]]),
+            wins(-analysis.bic[[best, rival]]),
+        )
+        said.append(
+            f"It predicts {by_loo[best]:,} of the {people(trials.n_subjects)} better than {rival} "
+            f"does, and has the better BIC for {by_bic[best]:,} when each is fitted alone."
+        )
+    return said
+
+
+def doubts(analysis: Analysis) -> list[str]:
+    """Say where another way of scoring disagrees, or the sample is too small to be sure."""
+    best, n, said = analysis.ranking[0], analysis.trials.n_subjects, []
+    if len(analysis.fits) == 1:
+        return []
+    by_trial = analysis.comparisons["trial"]
+    if by_trial.loc[best, "clear"]:
+        said.append(
+            f"In predicting {TARGETS['trial']}, {by_trial.index[0]} is clearly ahead of {best}, by "
+            f"{-by_trial.loc[best, 'elpd_diff']:,.1f} points."
+        )
+    total = analysis.bic.sum()
+    if total[best] - total.min() > 2:
+        said.append(
+            f"BIC favours {total.idxmin()} over {best}, by {(total[best] - total.min()) / n:.2f} "
+            "a person."
+        )
+    if n == 1:
+        said.append("With one person, the result says nothing about anyone else.")
+    elif n < FEW_PEOPLE:
+        said.append(f"With only {people(n)}, the standard errors are themselves rough.")
+    return said

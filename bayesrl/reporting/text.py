@@ -1,0 +1,45 @@
+"""Wording, and keeping users' labels plain text wherever they go."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import SupportsInt
+
+# Control characters break XML and can drive a terminal; direction overrides reorder nearby text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+def printable(label: object) -> str:
+    """Give a label as one line of text that shows what it holds and does nothing else."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(label))
+
+
+def fit_files(labels: Iterable[str]) -> dict[str, str]:
+    """Give each model's fit a file name that is valid, and distinct, on every system."""
+    stems: dict[str, str] = {}
+    for label in labels:
+        base = stem = re.sub(r"[^a-z0-9_+]+", "-", label.lower())[:60].strip("-+") or "model"
+        number = 1
+        while stem in stems.values() or _DEVICES.fullmatch(stem):
+            number += 1
+            stem = f"{base}-{number}"
+        stems[label] = stem
+    return {label: f"fits/{stem}.nc" for label, stem in stems.items()}
+
+
+def count(n: SupportsInt, noun: str, plural: str = "") -> str:
+    """Write "1 person" or "2,000 people"."""
+    return f"{int(n):,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def people(n: int) -> str:
+    """Count people."""
+    return count(n, "person", "people")
+
+
+def series(items: Sequence[object], most: int = 6) -> str:
+    """Write "a, b and c", counting any items past the first few."""
+    words = [str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
