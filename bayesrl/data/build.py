@@ -1,6 +1,5 @@
 """From raw rows to Trials, step by step."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from bayesrl.data.layout import Layout
 from bayesrl.data.mapping import Reader, open_reader
 from bayesrl.data.rewards import read_rewards
 from bayesrl.data.rows import Rows
-from bayesrl.data.trials import Trials, listing
+from bayesrl.data.trials import Trials, changes, listing
 
 _MOST_LEVELS = 1000  # a column of text with more is free text, and is kept as it is
 
@@ -29,7 +28,9 @@ def build_trials(rows: Rows, layout: Layout) -> Trials:
         rank = None if trial is None else _rank(trial)
         continued = people.settle_ids(reader, labels, rank)
         person = people.person_codes(labels)
-        idle = np.bincount(person, weights=choices.chosen.codes >= 0) == 0
+        starts = np.flatnonzero(changes(person))
+        idle = np.ones(person.max() + 1, bool)
+        idle[person[starts[np.maximum.reduceat(choices.chosen.codes, starts) >= 0]]] = False
         if not idle.any():
             break
         del rows.notes[read_so_far:]
@@ -79,12 +80,12 @@ def _whole(values: np.ndarray) -> np.ndarray:
 
 
 def _typed(reader: Reader, role: str, labels: pd.Categorical) -> pd.Categorical:
-    """Turn labels into integers if all are plainly spelt so, unless a DataFrame had them as text."""
+    """Turn labels that are all plain integers into integers, unless a DataFrame had text."""
     frame, names = reader.rows.frame, reader.roles.get(role, [])
     if not reader.rows.from_files and any(frame[name].dtype == "str" for name in names):
         return labels
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels.categories):
-        return labels.rename_categories(int)
+    if labels.categories.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
+        return labels.rename_categories(labels.categories.astype("int64[pyarrow]").astype(np.int64))
     return labels
 
 
@@ -98,10 +99,10 @@ def _covariates(reader: Reader, filled: set[str]) -> dict[str, Any]:
             replaced.add(names[0])
     columns = {}
     for name in reader.rows.frame:
-        role = usual_role(name)
+        usual = usual_role(name)
         # Under its own name, such a column would take a role when the table is read again.
-        clashes = role not in (None, "gain", "loss") and (
-            role == "reward" or role not in filled or name_key(name) == role
+        clashes = usual not in (None, "gain", "loss") and (
+            usual == "reward" or usual not in filled or name_key(name) == usual
         )
         if name not in replaced:
             renamed = clashes or (

@@ -3,18 +3,19 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "#null!"})
 # These can be levels of a factor (drug: none), but hardly a choice or a number.
 MISSING_OR_LEVEL = MISSING | {"none", "missing", "undefined", "-", "--", "?", "[]"}
 
 _DECIMAL = re.compile(r"[+-]?\d+([.,]\d*(e[+-]?\d+)?|e[+-]\d+)", re.IGNORECASE)
+_TIDY = r"[A-Za-z0-9_|]+"
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 
@@ -62,19 +63,27 @@ def counts(column: pd.Categorical) -> np.ndarray:
 def labels(column: pd.Series) -> pd.Categorical:
     """Read a column as tidy text, in which only an empty cell is blank."""
     values = distinct(column)
-    used = counts(values) > 0
-    texts = [as_text(v) if ok else "" for v, ok in zip(values.categories, used, strict=True)]
+    if values.categories.dtype == "str" and values.categories.str.fullmatch(_TIDY).all():
+        return values
+    texts = [as_text(value) for value in values.categories.tolist()]
     plain = [plain_number(text) for text in texts]
     fractional = any(map(_DECIMAL.fullmatch, plain))  # then 1.0 is a label like 1.1 and 1.10
     return _recode(values.codes, [*(texts if fractional else plain), ""])
 
 
+def without_unused(column: pd.Series) -> pd.Series:
+    """Drop the categories that no row has, as the functions here assume."""
+    if column.dtype != "category" or (used := counts(column.array) > 0).all():
+        return column
+    return column.cat.set_categories(column.cat.categories[used])
+
+
 def relabel(function: Callable[..., str], *columns: pd.Categorical) -> pd.Categorical:
     """Apply a function to each distinct row of some columns of labels. Blank is "" both ways."""
     if len(columns) == 1:
-        codes, rows = columns[0].codes, [(label,) for label in columns[0].categories]
+        codes, rows = columns[0].codes, columns[0].categories.tolist()
         blank = function("") if codes.min(initial=0) < 0 else ""
-        return _recode(codes, [*(function(*row) for row in rows), blank])
+        return _recode(codes, [*map(function, rows), blank])
     codes, found = pd.factorize(joint(*(column.codes for column in columns)))
     example = np.empty(len(found), np.intp)
     example[codes] = np.arange(len(codes))
@@ -86,8 +95,14 @@ def relabel(function: Callable[..., str], *columns: pd.Categorical) -> pd.Catego
 
 def where(test: Callable[[str], bool], column: pd.Categorical) -> np.ndarray:
     """Mark the rows whose label passes a test. Blank is ""."""
-    passed = np.array([test(label) for label in [*column.categories, ""]])
-    return passed[column.codes] if passed.any() else np.zeros(len(column), bool)
+    return among(list(map(test, column.categories.tolist())), column, blank=test(""))
+
+
+def among(marked: ArrayLike, column: pd.Categorical, blank: bool = False) -> np.ndarray:
+    """Mark the rows of the marked categories, and the blank rows if `blank`."""
+    if np.any(marked):
+        return np.append(marked, blank)[column.codes]
+    return column.codes < 0 if blank else np.zeros(len(column), bool)
 
 
 def joined(*parts: str) -> str:
@@ -102,17 +117,32 @@ def commonest_spellings(tallies: Iterable[tuple[str, float]]) -> dict[str, str]:
     return {label: best[label.casefold()] for label in ranked if best[label.casefold()] != label}
 
 
-def joint(*columns: np.ndarray) -> np.ndarray:
-    """Number the combinations of some integer columns, keeping their sort order.
+def stray_cases(column: pd.Categorical) -> dict[str, str]:
+    """Map each label of a column that is another in a different case to the more used one."""
+    if column.categories.str.lower().is_unique:
+        return {}
+    return commonest_spellings(zip(column.categories, counts(column), strict=True))
 
-    The numbers stay small enough to count with `np.bincount`, which is far faster than hashing.
+
+def renamed(column: pd.Categorical, new: dict[str, str]) -> pd.Categorical:
+    """Replace some labels, which may merge them."""
+    return relabel(lambda label: new.get(label, label), column) if new else column
+
+
+def joint(*columns: np.ndarray) -> np.ndarray:
+    """Return a number for each row's combination of some integer columns, in their sort order.
+
+    The numbers stay small enough to index an array, which is far faster than hashing.
     """
-    result = np.zeros(1, np.int64)
+    result, size = np.zeros(len(columns[0]), np.int64), 1
     for column in columns:
-        low, high = int(column.min()), int(column.max())
-        result = result * (high - low + 1) - low + column
-        if result.max() > 8 * len(result):
-            result = pd.factorize(result, sort=True)[0]
+        low, span = int(column.min()), int(column.max()) - int(column.min()) + 1
+        result *= span
+        result += column
+        result -= low
+        if (size := size * span) > 8 * len(result):
+            result, found = pd.factorize(result, sort=True)
+            size = len(found)
     return result
 
 
@@ -131,26 +161,42 @@ def numbers(column: pd.Series, marks: str, truth: bool = False) -> tuple[np.ndar
     such as true and no count as 1 and 0. Returns the values, NaN where missing, and a mask of the
     cells that are no finite number or could be either of two.
     """
-    if column.dtype == "str" and marks[0] == ".":
-        with suppress(pa.ArrowInvalid):  # the quick way for a column with many distinct values
-            cells = pa.array(column)
-            cells = pc.if_else(pc.is_in(cells, pa.array(["", "NA", "n/a"])), None, cells)
-            pc.cast(cells[:100], "f8")  # Arrow is slow to give up on a whole column of words
-            column = pc.cast(cells, "f8").to_pandas()
     if column.dtype.kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
         return values, np.isinf(values)
+    if column.dtype == "str" and marks[0] == "." and (plain := _cast(column)) is not None:
+        return plain, np.isinf(plain)
     found = distinct(column)
-    text = found.categories.astype("str").str.normalize("NFKC").str.strip().str.lower()
-    text = pd.Series(text.str.replace("−", "-")).replace(_TRUTH if truth else {})
-    missing = text.isin(MISSING_OR_LEVEL).to_numpy() | (counts(found) == 0)
+    text = pd.Series(found.categories.astype("str"))
+    if marks[0] == "." and (plain := _cast(text)) is not None:
+        values, bad = plain, np.isinf(plain)
+    else:
+        values, bad = _spelt_numbers(text, marks, truth)
+    return np.append(values, np.nan).take(found.codes), among(bad, found)
+
+
+def _cast(text: pd.Series) -> np.ndarray | None:
+    """Read numbers that are spelt as programs spell them, or return None."""
+    array = pa.array(text)
+    array = pc.if_else(pc.is_in(array, pa.array(["", "NA", "n/a"])), None, array)
+    try:
+        pc.cast(array[:100], "f8")  # Arrow is slow to give up on a whole column of words
+        return pc.cast(array, "f8").to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _spelt_numbers(text: pd.Series, marks: str, truth: bool) -> tuple[np.ndarray, np.ndarray]:
+    text = text.str.normalize("NFKC").str.strip().str.lower().str.replace("−", "-")
+    text = text.replace(_TRUTH) if truth else text
+    missing = text.isin(MISSING_OR_LEVEL).to_numpy()
     readings = [_parse(text, mark) for mark in marks]
     failures = [np.count_nonzero(~np.isfinite(reading) & ~missing) for reading in readings]
     values = readings[int(np.argmin(failures))]
     bad = ~np.isfinite(values) & ~missing
     if failures == [0, 0]:  # 1,250 is taken for a fraction only where that is the usual mark
         bad = ~missing & text.str.contains(marks[1], regex=False).to_numpy()
-    return np.append(values, np.nan)[found.codes], np.append(bad, False)[found.codes]
+    return values, bad
 
 
 def _parse(text: pd.Series, mark: str) -> np.ndarray:
@@ -167,5 +213,5 @@ def _recode(codes: np.ndarray, new: list[str]) -> pd.Categorical:
     names = {name: i for i, name in enumerate(dict.fromkeys(filter(None, new)))}
     lookup = np.array([names.get(name, -1) for name in new], np.min_scalar_type(-len(new)))
     if not np.array_equal(lookup, [*range(len(new) - 1), -1]):
-        codes = lookup[codes]
+        codes = lookup.take(codes)
     return pd.Categorical.from_codes(codes, pd.Index(list(names), dtype="str"), validate=False)

@@ -39,7 +39,7 @@ def read_choices(reader: Reader) -> Choices:
         raise DataError(f"{reader.rows}: column {name!r} holds no choice. Is it the right one?")
     if merged := _case_variants(reader, chosen, slots, stated):
         reader.note_merged(merged, "the options")
-        chosen = cells.relabel(lambda label: merged.get(label, label), chosen)
+        chosen = cells.renamed(chosen, merged)
         if slots is not None:
             slots = cells.relabel(lambda s: "|".join(merged.get(x, x) for x in s.split("|")), slots)
     offered = None
@@ -88,7 +88,7 @@ def _responses(reader: Reader, options: set[str]) -> pd.Categorical:
     if unusual := [x for x in spelt_missed if cells.match_key(x) not in cells.MISSING]:
         reader.note(f"A choice of {listing(unusual)} is a missed trial, unless listed in options.")
     if coded_missed.any():
-        labels = cells.labels(pd.Series(labels).mask(coded_missed))
+        labels = cells.without_unused(pd.Series(labels).mask(coded_missed)).array
     return cells.relabel(lambda x: "" if x in spelt_missed else cells.plain_number(x), labels)
 
 
@@ -117,6 +117,13 @@ def _case_variants(
     reader: Reader, chosen: pd.Categorical, slots: pd.Categorical | None, stated: list[str]
 ) -> dict[str, str]:
     """Map each stray spelling of an option to its usual one."""
+    spelt = {
+        *stated,
+        *chosen.categories,
+        *"|".join([] if slots is None else slots.categories).split("|"),
+    }
+    if len({label.casefold() for label in spelt}) == len(spelt):
+        return {}
     tally = Counter(dict(zip(chosen.categories, cells.counts(chosen), strict=True)))
     sets = [] if slots is None else list(zip(slots.categories, cells.counts(slots), strict=True))
     for text, count in sets:
@@ -144,18 +151,17 @@ def _check(reader: Reader, choices: Choices, stated: list[str]) -> None:
             stray = cells.where(lambda s: not {"", *stated} >= set(s.split("|")), choices.offered)
             rows.refuse(stray, reader.roles["offered"][0], f"names an option that {problem}")
     if choices.offered is not None:
-        absent = cells.relabel(
-            lambda label, text: text if label and label not in text.split("|") else "",
-            chosen,
-            choices.offered,
-        )
-        if len(absent.categories):
+        offers = [set(text.split("|")) for text in choices.offered.categories]
+        absent = [[label not in offer for label in chosen.categories] for offer in offers]
+        # The padding is for a blank, whose code is -1.
+        stray = np.pad(absent, (0, 1))[choices.offered.codes, chosen.codes]
+        if stray.any():
             rows.refuse(
-                ~absent.isna(),
+                stray,
                 name,
-                f"was not on offer ({absent.dropna()[0]}). {no_response} If choices are screen "
-                'positions, list them in the order of the offer, as in positions = ["left", '
-                '"right"]. If offers are coded, translate them in codes.offered, as to "A|B".',
+                f"was not on offer ({choices.offered[stray.argmax()]}). {no_response} If choices "
+                "are screen positions, list them in the order of the offer, as in positions = "
+                '["left", "right"]. If offers are coded, give each its "A|B" in codes.offered.',
             )
     if len(choices.options) < 2:
         raise DataError(

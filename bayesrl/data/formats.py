@@ -65,8 +65,7 @@ def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
             kept[name] = column
     empty = np.ones(len(frame), bool)
     for column in kept.values():
-        if empty.any():
-            empty[empty] = _blank(column if empty.all() else column[empty])
+        empty = empty & _blank(column) if empty.any() else empty
     result = pd.DataFrame(kept, index=frame.index, copy=False)
     result.attrs = frame.attrs
     return result[~empty] if empty.any() else result
@@ -82,31 +81,34 @@ def _blank(column: pd.Series) -> np.ndarray:
     if column.dtype == "str":
         return (column.isna() | (column.str.strip() == "")).to_numpy()
     if column.dtype.kind == "O":
-        return cells.where(lambda value: not str(value).strip(), cells.distinct(column))
+        values = cells.distinct(column)
+        return cells.among(values.categories.astype("str").str.strip() == "", values, blank=True)
     return column.isna().to_numpy()
 
 
 def _unpack(path: Path) -> tuple[bytes, str]:
     """Return a file's uncompressed bytes and the extension of what they hold."""
-    name, suffix = Path(path.stem), path.suffix.lower()
+    inner, suffix = Path(path.stem), path.suffix.lower()
+    _check_size(path.stat().st_size)
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
             inside = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
             if len(inside) != 1:
                 raise DataError(f"it holds {len(inside)} files. Unpack it and give the folder.")
-            name, stream = Path(inside[0]), archive.open(inside[0])
+            inner, stream = Path(inside[0]), archive.open(inside[0])
     elif suffix in _UNPACKERS:
         stream = _UNPACKERS[suffix](str(path))
     else:
-        name, stream = path, path.open("rb")
-    with stream:
-        parts, size = [], path.stat().st_size
-        while size <= MAX_BYTES and (part := stream.read(1 << 26)):
-            parts.append(part)
-            size = max(size, sum(map(len, parts)))
+        return path.read_bytes(), suffix
+    with stream, io.BytesIO() as unpacked:
+        while unpacked.write(stream.read(1 << 24)):
+            _check_size(unpacked.tell())
+        return unpacked.getvalue(), inner.suffix.lower()
+
+
+def _check_size(size: int) -> None:
     if size > MAX_BYTES:
         raise DataError(f"it is over the limit of {MAX_BYTES:,} bytes. Export fewer columns.")
-    return b"".join(parts), name.suffix.lower()
 
 
 def _extra(module: str, extra: str) -> ModuleType:
@@ -127,7 +129,8 @@ def _only(found: list[str], stated: str | None, setting: str) -> str:
 
 
 def _excel(data: bytes, layout: Layout) -> pd.DataFrame:
-    book = _extra("python_calamine", "excel").CalamineWorkbook.from_filelike(io.BytesIO(data))
+    workbook = _extra("python_calamine", "excel").CalamineWorkbook
+    book = workbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
 
     def rows(sheet: str, most: int | None = None) -> list[list[str]]:
         grid = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, nrows=most)
@@ -179,7 +182,8 @@ def _parquet(data: bytes, layout: Layout) -> pd.DataFrame:
     file = parquet.ParquetFile(pa.py_buffer(data))
     check_rows(file.metadata.num_rows)
     frame = file.read().to_pandas(ignore_metadata=True)
-    return _numbered(frame.drop(columns="__index_level_0__", errors="ignore"))
+    frame = frame.drop(columns="__index_level_0__", errors="ignore")
+    return _numbered(frame.apply(cells.without_unused))
 
 
 def _spss(data: bytes, layout: Layout) -> pd.DataFrame:

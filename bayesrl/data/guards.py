@@ -43,16 +43,14 @@ def _measurements(reader: Reader, choices: Choices) -> None:
 
 
 def _missed_codes(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
-    chosen, tally = choices.chosen, cells.counts(choices.chosen)
-    if len(tally) < 3:
-        return
+    chosen, n_options = choices.chosen, len(choices.options)
     for code, label in enumerate(chosen.categories):
-        if not _NO_RESPONSE.fullmatch(label.casefold()):
+        if n_options < 3 or not _NO_RESPONSE.fullmatch(label.casefold()):
             continue
         rows = chosen.codes == code
         paid = np.unique(reward[rows & ~np.isnan(reward)])
         never_pays = len(paid) == 0 or (len(paid) == 1 and paid[0] <= max(0, np.nanmin(reward)))
-        rare = tally[code] < tally.sum() / len(tally) / 2
+        rare = rows.sum() < (chosen.codes >= 0).sum() / n_options / 2
         # 0 beside 1, or 9 beside 8, may be an option like the rest. 999 beside 1 and 2 is not.
         steps = (-1, 1) if label.lstrip("-").isdecimal() else ()
         in_series = any(str(int(label) + step) in chosen.categories for step in steps)

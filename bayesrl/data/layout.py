@@ -89,7 +89,7 @@ class Layout(Settings):
     match_case: bool | None = None
     # The file's format, where it is not evident
     header: bool | list[str] | None = None
-    delimiter: str | None = Field(None, pattern=r"^[\t -!#-~]$")
+    delimiter: str | None = Field(default=None, pattern=r"^[\t -!#-~]$")
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None

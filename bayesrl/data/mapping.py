@@ -44,7 +44,9 @@ class Reader:
                 f"is not among the codes for {role} ({listing(list(self.layout.codes[role]))}). "
                 f"Add it to codes.{role}, or leave such rows out with drop.",
             )
-        return cells.relabel(lambda label: codes.get(cells.match_key(label), label), labels)
+        return cells.renamed(
+            labels, {x: codes.get(cells.match_key(x), x) for x in ["", *labels.categories]}
+        )
 
     def numbers(self, name: str, role: str, needed: np.ndarray | bool = True) -> np.ndarray:
         """Read one column as numbers. A cell that is no number is an error where it is needed."""
@@ -60,13 +62,11 @@ class Reader:
 
     def one_case(self, labels: pd.Categorical, name: str) -> pd.Categorical:
         """Merge the labels that differ only in case, unless the settings forbid it."""
-        merged = cells.commonest_spellings(
-            zip(labels.categories, cells.counts(labels), strict=True)
-        )
+        merged = cells.stray_cases(labels)
         if self.layout.match_case or not merged:
             return labels
         self.note_merged(merged, name)
-        return cells.relabel(lambda label: merged.get(label, label), labels)
+        return cells.renamed(labels, merged)
 
     def note_merged(self, merged: dict[str, str], name: str) -> None:
         """Note which spellings were taken for others."""
@@ -159,7 +159,7 @@ def _filter(reader: Reader) -> None:
 
     def cell_is(role: str, text: str) -> np.ndarray:
         column = cells.labels(rows.frame[reader.roles[role][0]])
-        return cells.where(lambda label: label.casefold() == text.casefold(), column)
+        return cells.among(column.categories.str.lower() == text.lower(), column, blank=not text)
 
     # All the tests see every row, so that one which matches nothing can be told from the rest.
     unwanted = [

@@ -32,7 +32,7 @@ def read_labels(reader: Reader) -> Labels:
             for name, part in zip(roles[role], parts, strict=True):
                 reader.rows.refuse(part.isna(), name, "is not an id. Fill it in, or drop the row.")
         if any(len(part.categories) for part in parts):
-            column = cells.relabel(cells.joined, *parts)
+            column = cells.relabel(cells.joined, *parts) if parts[1:] else parts[0]
             labels[role] = column if role == "subject" else reader.one_case(column, role)
     for role in {"experiment", "episode"} & labels.keys():
         if (blank := labels[role].isna()).any():
@@ -43,11 +43,11 @@ def read_labels(reader: Reader) -> Labels:
 
 
 def person_codes(labels: Labels) -> np.ndarray:
-    """Number the people in order of first appearance."""
+    """Return each row's person, numbered in order of first appearance."""
     columns = [labels[role].codes for role in ("experiment", "subject") if role in labels]
     starts = np.flatnonzero(changes(*columns))
     codes = pd.factorize(cells.joint(*(column[starts] for column in columns)))[0]
-    return np.repeat(codes, np.diff(starts, append=len(columns[0])))
+    return np.repeat(codes.astype(np.int32), np.diff(starts, append=len(columns[0])))
 
 
 def settle_ids(reader: Reader, labels: Labels, trial: np.ndarray | None) -> Labels:
@@ -56,7 +56,8 @@ def settle_ids(reader: Reader, labels: Labels, trial: np.ndarray | None) -> Labe
     Returns the columns, other than blocks, across which one person's learning was said to continue.
     """
     _settle_case(reader, labels, trial)
-    rows, answer, continued = reader.rows, reader.layout.same_id, {}
+    rows, answer = reader.rows, reader.layout.same_id
+    continued: Labels = {}
     splits = {name: reader.labels(name) for name in rows.frame if name_key(name) in _CONDITIONS}
     if len(rows.sources) > 1:
         splits["file"] = rows.file_labels()
@@ -98,10 +99,10 @@ def _repeats(labels: Labels, stages: Labels, trial: np.ndarray) -> int:
 def _settle_case(reader: Reader, labels: Labels, trial: np.ndarray | None) -> None:
     """Decide whether S01 and s01 are one person. Trial numbers can tell."""
     ids = labels["subject"]
-    merged = cells.commonest_spellings(zip(ids.categories, cells.counts(ids), strict=True))
+    merged = cells.stray_cases(ids)
     if not merged or reader.layout.match_case:
         return
-    one = labels | {"subject": cells.relabel(lambda label: merged.get(label, label), ids)}
+    one = labels | {"subject": cells.renamed(ids, merged)}
     if reader.layout.match_case is None:
         if trial is None:
             reader.rows.refuse(

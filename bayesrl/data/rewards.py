@@ -109,7 +109,7 @@ def _shown(reader: Reader, reward: np.ndarray, made: np.ndarray) -> np.ndarray:
         reader.rows.refuse(made & ~blank & ~np.isin(flags, (0, 1)), name, f"is not 1 or 0. {fix}")
         shown = flags != 0
         known = made & ~np.isnan(reward)
-        # A column of wins and losses would hide every loss. A table of a few rows may match by luck.
+        # A column of wins and losses would hide every loss. A few rows may match by luck.
         mirrors = np.array_equal(shown[known], reward[known] > 0) and (known & ~shown).sum() >= 5
         if mirrors and "feedback" not in reader.layout.columns:
             raise DataError(

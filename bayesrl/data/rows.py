@@ -68,7 +68,7 @@ class Rows:
             raise DataError(f"{self}: no row is left after leaving out those {reason}.")
         if mask.any():
             self.notes.append(f"Left out {plural(mask.sum(), 'row')} {reason}.")
-            self.frame = self.frame[~mask]
+            self.frame = _pruned(self.frame[~mask])
 
     def refuse(self, mask: np.ndarray, column: str, problem: str) -> None:
         """Raise an error about the first marked row, if any. The message starts with its cell."""
@@ -80,7 +80,7 @@ class Rows:
         before = sum(len(earlier.row_names) for earlier in self.sources[:index])
         row = source.row_names[self.frame.index[at] - before]
         more = f" (and {plural(mask.sum() - 1, 'more row')})" if mask.sum() > 1 else ""
-        value = cells.labels(self.frame[column].iloc[at : at + 1])[0]
+        value = cells.labels(self.frame[column].iloc[at : at + 1].astype(object))[0]
         cell = "a blank" if pd.isna(value) else repr(value[:60])
         raise DataError(f"{source}, column {column!r}, row {row}{more}: {cell} {problem}")
 
@@ -88,6 +88,10 @@ class Rows:
 def plural(count: int, noun: str) -> str:
     """Spell a count with its noun."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _pruned(frame: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({name: cells.without_unused(frame[name]) for name in frame}, copy=False)
 
 
 def rows_from_frame(frame: pd.DataFrame, layout: Layout) -> Rows:
@@ -99,7 +103,7 @@ def rows_from_frame(frame: pd.DataFrame, layout: Layout) -> Rows:
     frame = tidy(frame.reset_index(drop=True), frame.columns)
     if frame.empty:
         raise DataError("The table has no rows.")
-    return Rows(frame, [Source(None, source_rows, list(frame))], layout.decimal or ".,")
+    return Rows(_pruned(frame), [Source(None, source_rows, list(frame))], layout.decimal or ".,")
 
 
 def rows_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout) -> Rows:

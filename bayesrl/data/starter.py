@@ -19,7 +19,8 @@ from bayesrl.data.trials import listing
 from bayesrl.errors import DataError
 
 # Each setting's example, and what it is for.
-_DATA = {
+type Examples = dict[str, tuple[Any, str]]
+_DATA: Examples = {
     "same_id": ("different_people", 'one id in two files; or "new_episode", "continue"'),
     "blocks": ("new_episode", 'learning starts afresh with each block; or "continue"'),
     "missed": ([0, 999], "choices that mean no response"),
@@ -29,7 +30,7 @@ _DATA = {
     "drop": ({"phase": "practice", "subject": [3, 17]}, "rows to leave out"),
     "no_feedback": ([{"phase": "test"}], "rewards that were recorded but not shown"),
 }
-_COLUMNS = {
+_COLUMNS: Examples = {
     "subject": ("id", "who chose"),
     "choice": ("response", "the chosen option"),
     "reward": ("points", "or give gain and loss"),
@@ -39,7 +40,7 @@ _COLUMNS = {
     "experiment": ("study", "ids belong to different people across its values"),
     "phase": ("stage", "a label for summaries"),
 }
-_CODES = {
+_CODES: Examples = {
     "choice": ({"1": "A", "2": "B"}, "the option that each value stands for"),
     "offered": ({"1": "A|B", "2": "C|D"}, "the options that each value stands for"),
 }
@@ -69,14 +70,14 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
         files = [
             Path(os.path.relpath(Path(path).expanduser(), folder)).as_posix() for path in files
         ]
-    data = {"files": files} | layout.model_dump(exclude_defaults=True)
+    data: dict[str, Any] = {"files": files} | layout.model_dump(exclude_defaults=True)
     columns, codes = data.pop("columns", {}), data.pop("codes", {})
     remarks = ["Edit this file, then see what it gives with: bayesrl check FILE.toml"]
     try:
         rows = rows_from_files(entries, Path(), layout)
         remarks += ["", "The columns, with their first values:"]
         for name, column in rows.frame.head(1000).items():
-            values = [value[:20] for value in cells.labels(column).categories]
+            values = [value[:20] for value in cells.labels(cells.without_unused(column)).categories]
             remarks.append(f"  {name}: {listing(values, 6)}")
         roles = find_roles(list(rows.frame), layout, str(rows))
         # Stating a role silences the doubts about it, so rivals and the feedback stay unstated.

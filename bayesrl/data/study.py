@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from bayesrl.data.build import build_trials
 from bayesrl.data.layout import FileEntry, Layout, Settings, Several
@@ -56,8 +56,8 @@ class StudyFile(Settings):
     source: str = ""
     data: _Data | None = None
     task: dict[str, Any] | None = None
-    models: Several[str | dict[str, Any]] = []
-    fit: dict[str, Any] = {}
+    models: Several[str | dict[str, Any]] = Field(default_factory=list)
+    fit: dict[str, Any] = Field(default_factory=dict)
 
 
 def read_study_file(path: str | Path, **settings: Any) -> StudyFile:

@@ -5,21 +5,22 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from bayesrl.data.columns import known_names, name_key
+from bayesrl.data.columns import SPELLINGS, known_names, name_key
 from bayesrl.data.layout import Layout
 from bayesrl.data.limits import MAX_ROWS, check_rows
 from bayesrl.errors import DataError
 
 HEAD_ROWS = 60  # the header is looked for this far down
-_SAMPLE_ROWS = 1000
+_SAMPLE_LINES = 500
+_TEXT = pa.large_string()
 
 
 def decode(data: bytes, layout: Layout) -> str:
@@ -38,7 +39,7 @@ def find_header(rows: Sequence[Sequence[str]], layout: Layout) -> tuple[list[str
         raise DataError("it is empty. Export the data again.")
     at = next(i for i, count in enumerate(filled) if count > max(filled) / 2)  # below any title
     if layout.header not in (None, True):
-        return layout.header or [], at
+        return layout.header if isinstance(layout.header, list) else [], at
     known = known_names(layout)
     scores = [len(known.intersection(map(name_key, row))) for row in rows[:HEAD_ROWS]]
     if max(scores) >= 2:
@@ -53,83 +54,115 @@ def find_header(rows: Sequence[Sequence[str]], layout: Layout) -> tuple[list[str
 
 
 def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
-    """Read every cell as text. The index is the row's number in the file."""
-    import clevercsv
-
-    text = decode(data, layout)
-    lines = re.split(r"\r\n?|\n", text[:200_000], maxsplit=HEAD_ROWS)[:HEAD_ROWS]
-    sample = "\n".join(line[:2000] for line in lines if line.strip())
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
-    delimiter = layout.delimiter or (dialect and dialect.delimiter) or ","
+    """Read a table's cells as they are spelt. The index is the row's number in the file."""
+    data = data.replace(b"\0", b"") if data.isascii() else decode(data, layout).encode()
+    delimiter = layout.delimiter or _delimiter(_first_lines(data))
     if delimiter == " ":
-        text = re.sub(r"(?<![^\r\n]) | (?![^\r\n])", "", re.sub(r"[ \t]+", " ", text))
-    stream = io.StringIO(text[:200_000], newline="")
-    head = list(islice(csv.reader(stream, delimiter=delimiter), _SAMPLE_ROWS))
-    names, start = find_header(head, layout)
-    body = [row for row in head[start:] if "".join(row).strip()]
+        data = re.sub(rb"(?<![^\r\n]) | (?![^\r\n])", b"", re.sub(rb"[ \t]+", b" ", data))
+    lines = _first_lines(data)
+    reader = csv.reader(lines, delimiter=delimiter)
+    head = [(row, reader.line_num) for row in reader]
+    names, start = find_header([row for row, _ in head], layout)
+    body = [row for row, _ in head[start:] if "".join(row).strip()]
     if not body:
         raise DataError("it has no rows of data below its header. Export the data again.")
-    width = Counter(map(len, body)).most_common(1)[0][0]
-    body = [row for row in body if len(row) == width]
-    if (
-        layout.header in (None, True)
-        and len(names) == width - 1
-        and any(row[-1].strip() for row in body)
-    ):
-        if len({row[0] for row in body}) < len(body):
+    widths = Counter(map(len, body))
+    width = max(widths, key=lambda width: (widths[width], width == len(names)))
+    sample = list(zip(*(row for row in body if len(row) == width), strict=True))
+    if layout.header in (None, True) and len(names) == width - 1 and "".join(sample[-1]).strip():
+        if len(set(sample[0])) < len(sample[0]):
             raise DataError(f"the header has {len(names)} names but the rows have {width} cells.")
         names = ["", *names]  # R writes no name above its row names
-    # Arrow stores a column that repeats itself once for each distinct value, and that is all that
-    # later steps look at.
-    varied = [len(set(cells)) > max(50, len(body) // 2) for cells in zip(*body, strict=True)]
-    stream.seek(0)
-    reader = csv.reader(stream, delimiter=delimiter)
-    list(islice(reader, start))
-    frame = _parse(text[stream.tell() :], delimiter, varied, start)
-    frame.attrs = {"names": names, "marks": ",." if delimiter == ";" else ".,"}
+    if len(data) / len("".join(lines)) * len(lines) > MAX_ROWS / 2:
+        check_rows(data.count(b"\n") - start)
+    marks = layout.decimal or (",." if delimiter == ";" else ".,")
+    labels = known_names(layout) - set(SPELLINGS["reward"][0])
+    types = [
+        _type(column, may_round=marks[0] == "." and name != "" and name_key(name) not in labels)
+        for name, column in zip([*names, *[""] * width], sample, strict=False)
+    ]
+    offset = len("".join(lines[: head[start - 1][1] if start else 0]).encode())
+    frame = _Body(pa.py_buffer(data)[offset:], start, delimiter, b'"' in data).parse(types)
+    if "\n" in str(frame.iloc[:, -1].iloc[-1]) and data.count(b'"') % 2:
+        raise DataError(f"row {frame.index[-1]} opens a quotation mark and never closes it.")
+    frame.attrs = {"names": names, "marks": marks}
     return frame
 
 
-def _parse(text: str, delimiter: str, varied: list[bool], start: int) -> pd.DataFrame:
-    """Split the rows of data, each of which must have a cell for every column."""
-    skipped: list[int] = []
-    ragged: list[arrow_csv.InvalidRow] = []
+def _first_lines(data: bytes) -> list[str]:
+    return list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), _SAMPLE_LINES))
 
-    def uneven(row: arrow_csv.InvalidRow) -> str:
-        if not row.text.strip(delimiter + " \t\x1a") or row.text.startswith(("#", "```")):
+
+def _delimiter(lines: list[str]) -> str:
+    import clevercsv
+
+    sample = "\n".join(line.rstrip("\r\n")[:2000] for line in lines[:HEAD_ROWS] if line.strip())
+    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", " "])
+    return (dialect and dialect.delimiter) or ","
+
+
+def _type(sample: Sequence[str], may_round: bool) -> pa.DataType:
+    """Choose the quickest type that loses nothing of a column.
+
+    Text that repeats is stored once for each distinct value, which is all that later steps look
+    at. Measurements go straight to floats, if the column cannot be a label.
+    """
+    if len(set(sample)) <= max(50, len(sample) * 0.6):
+        return pa.dictionary(pa.int32(), _TEXT)
+    measured = re.fullmatch(r"[-+.\deE]*\.[-+.\deE]*", "".join(sample).replace("NA", ""))
+    return pa.float64() if may_round and measured else _TEXT
+
+
+@dataclass(frozen=True)
+class _Body:
+    """The part of a file below its header."""
+
+    data: pa.Buffer
+    rows_above: int
+    delimiter: str
+    has_quotes: bool
+
+    def parse(self, types: list[pa.DataType]) -> pd.DataFrame:
+        """Split the rows, each of which must have a cell for every column or be empty."""
+        skipped: list[int] = []
+        ragged: list[arrow_csv.InvalidRow] = []
+
+        def uneven(row: arrow_csv.InvalidRow) -> str:
+            if row.text.strip(self.delimiter + " \t\x1a") and not row.text.startswith(("#", "```")):
+                ragged.append(row)
+                return "error"
             skipped.append(row.number - 1)
             return "skip"
-        ragged.append(row)
-        return "error"
 
-    if len(text) > 2 * MAX_ROWS:
-        check_rows(text.count("\n") - 1)
-    few = pa.dictionary(pa.int32(), pa.large_string())
-    types = {str(i): pa.large_string() if many else few for i, many in enumerate(varied)}
-    try:
-        table = arrow_csv.read_csv(
-            pa.py_buffer(text.encode()),
-            # Rows are numbered only without threads.
-            arrow_csv.ReadOptions(column_names=list(types), use_threads=False, block_size=1 << 22),
+        try:
+            table = self._read(types)
+        except pa.ArrowInvalid:  # an uneven row, or a word among the measurements
+            try:
+                table = self._read([_TEXT if t == pa.float64() else t for t in types], uneven)
+            except pa.ArrowInvalid:
+                if not ragged:
+                    raise
+                row = ragged[0]
+                raise DataError(
+                    f"row {self.rows_above + row.number} has {row.actual_columns} cells where the "
+                    f"others have {len(types)}: {row.text[:60]!r}. Mend or delete it. A blank cell "
+                    "still needs its separator, or NA where spaces separate cells."
+                ) from None
+        frame = table.to_pandas(split_blocks=True)
+        index = pd.RangeIndex(len(frame) + len(skipped)) + self.rows_above + 1
+        return frame.set_axis(index.delete(skipped) if skipped else index)
+
+    def _read(self, types: list[pa.DataType], uneven: Callable[..., str] | None = None) -> pa.Table:
+        by_name = {str(i): kind for i, kind in enumerate(types)}
+        return arrow_csv.read_csv(
+            self.data,
+            # Arrow numbers an uneven row only when it reads without threads.
+            arrow_csv.ReadOptions(column_names=list(by_name), use_threads=uneven is None),
             arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
+                delimiter=self.delimiter,
+                newlines_in_values=self.has_quotes,
                 ignore_empty_lines=False,
                 invalid_row_handler=uneven,
             ),
-            arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
+            arrow_csv.ConvertOptions(column_types=by_name, check_utf8=False),
         )
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        row = ragged[0]
-        raise DataError(
-            f"row {start + row.number} has {row.actual_columns} cells where the others have "
-            f"{len(types)}: {row.text[:60]!r}. Mend or delete it. A blank cell still needs its "
-            "separator, or NA where spaces separate cells."
-        ) from None
-    frame = table.to_pandas()
-    frame.index = pd.RangeIndex(len(frame) + len(skipped)).delete(skipped) + start + 1
-    if "\n" in frame.iloc[-1, -1] and text.count('"') % 2:
-        raise DataError(f"row {frame.index[-1]} opens a quotation mark and never closes it.")
-    return frame

@@ -28,6 +28,7 @@ class Trials:
     ----------
     table : DataFrame
         The trial table and its covariates. The index is each row's position in the input.
+        ``choice`` and ``offered`` are categorical.
     subjects : Index
         Labels in order of first appearance; "experiment/subject" where ids repeat across
         experiments.
@@ -81,27 +82,29 @@ class Trials:
         Trials
         """
         first = changes(*(table[name] for name in ("experiment", "subject") if name in table))
+        new_episode = first | changes(table["episode"]) if "episode" in table else first
+        table = pd.DataFrame({name: _plain(table[name]) for name in table}, copy=False)
         chosen, spelt = _distinct(table, "choice")
         offered, sets = _distinct(table, "offered")
         named = {*map(str, options), *spelt, *(label for text in sets for label in text.split("|"))}
         labels = tuple(sorted(named, key=natural_key))
         position = {label: i for i, label in enumerate(labels)}
-        choice = np.array([*(position[label] for label in spelt), -1], np.int32)[chosen]
+        choice = np.array([*(position[label] for label in spelt), -1], np.int32).take(chosen)
         menus, menu = _menus(offered, sets, position)
         shown = choice >= 0
         if "feedback" in table:
             shown &= _floats(table["feedback"]) != 0
         reward = np.where(shown, _floats(table["reward"]), np.nan)
         trials = cls(
-            table=pd.DataFrame({name: _plain(table[name]) for name in table}, copy=False),
-            subjects=_subject_labels(table[first]),
+            table=table,
+            subjects=_subject_labels(table.iloc[np.flatnonzero(first)]),
             options=labels,
             bounds=np.append(np.flatnonzero(first), len(table)).astype(np.int64),
             choice=choice,
             reward=reward,
             menus=menus,
             menu=menu,
-            new_episode=first | changes(table["episode"]) if "episode" in table else first,
+            new_episode=new_episode,
             outcomes=_outcomes(table, labels, choice, reward),
         )
         return trials.validated()
@@ -210,7 +213,8 @@ class Trials:
             `table`, with the offers and the order of trials spelt out. An option that `select`
             left with no offer is not in it.
         """
-        frame = self.table.reset_index(drop=True)
+        text = {name: "str" for name in ("choice", "offered") if name in self.table}
+        frame = self.table.reset_index(drop=True).astype(text)
         start = self.bounds[self.subject_index]
         first = changes(start)
         if not _subject_labels(frame[first]).equals(self.subjects):
@@ -238,10 +242,11 @@ class Trials:
 
 def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:
     """Mark the first row, and each row where any of the columns differs from the row before."""
-    changed = np.arange(len(columns[0])) == 0
+    changed = np.zeros(len(columns[0]), bool)
+    changed[:1] = True
     for column in columns:
         if isinstance(column.dtype, pd.CategoricalDtype):
-            codes = pd.Series(column).cat.codes.to_numpy()
+            codes = pd.Series(column, copy=False).array.codes
         else:
             codes = np.asarray(column) if column.dtype.kind in "biu" else pd.factorize(column)[0]
         changed[1:] |= codes[1:] != codes[:-1]
@@ -261,11 +266,10 @@ def listing(items: Sequence[object], most: int = 10) -> str:
 
 
 def _distinct(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
-    """Return a column's codes (-1 where blank or absent) and its distinct values as text."""
+    """Return a column's codes (-1 where blank or absent) and its distinct values."""
     if name not in table:
         return np.full(len(table), -1, np.int8), []
-    codes, values = pd.factorize(table[name])
-    return codes, [str(value) for value in values]
+    return table[name].array.codes, table[name].cat.categories.tolist()
 
 
 def _floats(column: pd.Series) -> NDArray[np.float64]:
@@ -275,14 +279,15 @@ def _floats(column: pd.Series) -> NDArray[np.float64]:
 def _plain(column: pd.Series) -> pd.Series:
     """Give a column a dtype that compares simply and can be saved."""
     if column.name in ("choice", "offered"):
-        column = column.astype("category").cat.rename_categories(str)
-    elif column.name not in ("subject", "experiment", "episode", "phase"):
+        column = column.astype("category")
+        return column.cat.rename_categories(column.cat.categories.astype("str"))
+    if column.name not in ("subject", "experiment", "episode", "phase"):
         return column.astype("str") if column.dtype == object else column
     if not isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    levels, codes = column.cat.categories, column.cat.codes.to_numpy()
+    levels, codes = column.cat.categories, column.array.codes
     if levels.dtype.kind == "i" and codes.min(initial=0) >= 0:
-        return pd.Series(levels.to_numpy()[codes], column.index, copy=False)
+        return pd.Series(levels.to_numpy().take(codes), column.index, copy=False)
     return pd.Series(levels.astype("str").array.take(codes, allow_fill=True), column.index)
 
 
@@ -303,7 +308,7 @@ def _menus(
     index = np.zeros(len(spellings), np.int32)
     for code in pd.unique(offered) if sets else [-1]:
         index[code], _ = found.setdefault(frozenset(spellings[code]), (len(found), spellings[code]))
-    return tuple(menu for _, menu in found.values()), index[offered]
+    return tuple(menu for _, menu in found.values()), index.take(offered)
 
 
 def _outcomes(

@@ -1,0 +1,276 @@
+"""Saving a table in another form leaves its trials unchanged, and damage gives a clear error."""
+
+import contextlib
+import csv
+import gzip
+import json
+import re
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyreadstat
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+from bayesrl.data import formats, limits, text
+from bayesrl.data.read import read_trials
+from bayesrl.errors import DataError
+
+IDS = ["007", "7", "NA", "12345678901234567890", "12345678901234567891", "Zoë", "1E3"]
+OFFERS = ["A|B", "C|A", "B|C|A"]
+
+
+def random_table(seed):
+    rng, rows = np.random.default_rng(seed), []
+    for subject in rng.permutation(IDS)[: rng.integers(2, len(IDS) + 1)]:
+        for trial in range(1, rng.integers(3, 14)):
+            offered = str(rng.choice(OFFERS))
+            missed, unshown = (rng.random(2) < 0.15) & (trial > 1)
+            choice = None if missed else str(rng.choice(offered.split("|")))
+            reward = np.nan if missed or unshown else rng.choice([0, 1, -1, 0.25, 1250])
+            rows.append((str(subject), trial, offered, choice, reward, rng.integers(200) / 100))
+    return pd.DataFrame(rows, columns=["subject", "trial", "offered", "choice", "reward", "rt"])
+
+
+def played(trials):
+    """What each subject saw and did, whatever the order of the subjects."""
+    found = {}
+    for row, subject in enumerate(trials.subjects[trials.subject_index]):
+        offer = {trials.options[i] for i in trials.menus[trials.menu[row]]}
+        choice = [*trials.options, None][trials.choice[row]]
+        rt = trials.table["rt"].iloc[row]
+        found.setdefault(subject, []).append((offer, choice, str(trials.reward[row]), rt))
+    return found
+
+
+def expected(table):
+    found = {}
+    for row in table.itertuples():
+        choice = None if pd.isna(row.choice) else row.choice
+        entry = (set(row.offered.split("|")), choice, str(row.reward), row.rt)
+        found.setdefault(row.subject, []).append(entry)
+    return found
+
+
+def as_csv(change=lambda text: text, encoding="utf-8", **options):
+    def write(table, path):
+        path.write_bytes(change(table.to_csv(index=False, **options)).encode(encoding))
+
+    return write
+
+
+def by_pandas(method, **options):
+    return lambda table, path: getattr(table, method)(path, **options)
+
+
+def after(change):
+    return lambda table, path: change(table).to_csv(path, index=False)
+
+
+def zstd(table, path):
+    with pa.output_stream(path, compression="zstd") as stream:
+        stream.write(table.to_csv(index=False).encode())
+
+
+def workbook(table, path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"notes": ["x"]}).to_excel(book, sheet_name="About")
+        table.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+
+
+def jspsych(table, path):
+    records = table.assign(offered=table["offered"].str.split("|")).to_json(orient="records")
+    path.write_text(json.dumps({"trials": json.loads(records)}, indent=1))
+
+
+def mixed_ends(text):
+    return "".join(x + ("\r\n", "\n", "\r")[i % 3] for i, x in enumerate(text.splitlines()))
+
+
+def other_case(table):
+    stray = table.index == table.index[table["choice"].notna()][-1]
+    return table.assign(choice=table["choice"].mask(stray, table["choice"].str.lower()))
+
+
+FORMS = {
+    "plain.csv": as_csv(),
+    "tabs.tsv": as_csv(sep="\t"),
+    "decimal_commas.csv": as_csv(sep=";", decimal=","),
+    "tabs_decimal_commas.txt": as_csv(sep="\t", decimal=","),
+    "exponents.csv": as_csv(float_format="%.2E"),
+    "exponents_with_commas.csv": as_csv(sep=";", decimal=",", float_format="%.2E"),
+    "quoted.CSV": as_csv(quoting=csv.QUOTE_ALL),
+    "bom.csv": as_csv(encoding="utf-8-sig"),
+    "utf16.txt": as_csv(encoding="utf-16", sep="\t"),
+    "windows.csv": as_csv(encoding="cp1252", lineterminator="\r\n"),
+    "line_ends.csv": as_csv(mixed_ends),
+    "title.csv": as_csv(lambda text: "Bandit study, spring\n\n# exported\n" + text),
+    "empty_rows.csv": as_csv(lambda text: text.replace("\n", "\n\n,,,,,\n  \n", 3) + "\n\n"),
+    "spaces.csv": as_csv(lambda text: re.sub("([,|])", r" \1 ", text)),
+    "trailing_commas.csv": as_csv(lambda text: text.replace("\n", ",\n")),
+    "header_again.csv": as_csv(lambda text: text + text.splitlines()[0]),
+    **{f"missing_{i}.csv": as_csv(na_rep=na) for i, na in enumerate(["NA", "NaN", ".", "None"])},
+    "aligned.txt": lambda table, path: path.write_bytes(table.to_string(index=False).encode()),
+    "r_table.txt": by_pandas("to_csv", sep=" ", na_rep="NA", index_label=False),
+    "names.csv": after(
+        lambda t: t.set_axis(["Subj_ID", "TRIAL", "Offered ", "Response", "outcome", "rt"], axis=1)
+    ),
+    "case.csv": after(other_case),
+    "shuffled.csv": after(lambda table: table.sample(frac=1, random_state=0)),
+    "interleaved.csv": after(lambda t: t.sort_values("trial", kind="stable").drop(columns="trial")),
+    **{f"packed.csv.{end}": by_pandas("to_csv") for end in ("gz", "bz2", "xz", "zip")},
+    "packed.csv.zst": zstd,
+    "book.xlsx": workbook,
+    "table.parquet": by_pandas("to_parquet"),
+    **{f"{o}.json": by_pandas("to_json", orient=o) for o in ("records", "columns", "split")},
+    "lines.jsonl": by_pandas("to_json", orient="records", lines=True),
+    "jspsych.json": jspsych,
+    "spss.sav": lambda table, path: pyreadstat.write_sav(table.fillna({"choice": ""}), path),
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("forms")
+
+
+@pytest.mark.parametrize("name", FORMS)
+@settings(max_examples=5)
+@given(seed=st.integers(0, 2**32))
+def test_every_form_gives_the_same_trials(folder, name, seed):
+    table = random_table(seed)
+    FORMS[name](table, folder / name)
+    assert played(read_trials(folder / name)) == expected(table)
+
+
+@given(seed=st.integers(0, 2**32))
+def test_to_frame_reads_back(seed):
+    table = random_table(seed).assign(
+        episode=lambda t: t["trial"] // 4, trial=lambda t: t["trial"] % 4
+    )
+    trials = read_trials(table)
+    assert played(trials) == expected(table)
+    assert read_trials(trials.to_frame()).fingerprint == trials.fingerprint
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "plain.csv",
+        "quoted.CSV",
+        "utf16.txt",
+        "aligned.txt",
+        "packed.csv.gz",
+        "book.xlsx",
+        "table.parquet",
+        "jspsych.json",
+    ],
+)
+@settings(max_examples=40)
+@given(
+    at=st.floats(0, 1),
+    cut=st.sampled_from([0, 1, 9, 10**6]),
+    junk=st.binary(max_size=3) | st.sampled_from([b'"', b"\n", b",", b"|"]),
+)
+def test_damage_gives_trials_or_a_clear_error(folder, name, at, cut, junk):
+    whole, path = folder / f"whole_{name}", folder / f"damaged_{name}"
+    if not whole.exists():
+        FORMS[name](random_table(1), whole)
+    data = whole.read_bytes()
+    start = int(at * len(data))
+    path.write_bytes(data[:start] + junk + data[start + cut :])
+    with contextlib.suppress(DataError):
+        assert not np.isinf(read_trials(path).validated().reward).any()
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("", "is empty"),
+        ("subject,choice,reward", "no rows of data"),
+        ("subject,choice,reward / 1,A,1 / 1,B,0 / 1,A", "row 4 has 2 cells"),
+        ('subject,choice,reward,x / 1,A,1,a / 1,B,0,"b / 1,A,1,c', "row 3 opens a quotation"),
+        ("1,1,0 / 1,2,1", "row 1 looks like data"),
+        (
+            "title /  / subject,choice,reward / 1,A,1 /   / 1,B,lots",
+            r"data.csv, column 'reward', row 6: 'lots'",
+        ),
+        ("subject,choice,reward / 1,A,inf / 1,B,0", "row 2: 'inf' is not a number"),
+        ('subject,choice,reward / 1,A,"1,250" / 1,B,50', "fraction or thousands"),
+        ("subject;choice;reward / 1;A;1.250 / 1;B;50", "fraction or thousands"),
+    ],
+)
+def test_errors_name_the_place(read, lines, message):
+    with pytest.raises(DataError, match=message):
+        read(lines)
+
+
+@pytest.mark.parametrize(
+    ("cells", "settings", "rewards"),
+    [
+        (["1,250", "50"], {}, [1.25, 50]),
+        (["1,250", "50"], {"decimal": "."}, [1250, 50]),
+        (["1.250", "0,5"], {}, [1250, 0.5]),
+        (["−1 250,5", "+2"], {}, [-1250.5, 2]),
+        (["TRUE", "false"], {}, [1, 0]),
+    ],
+)
+def test_spellings_of_numbers(read, cells, settings, rewards):
+    trials = read("subject;choice;reward / 1;A;{} / 1;B;{}".format(*cells), **settings)
+    assert trials.reward.tolist() == rewards
+
+
+def test_ids_are_integers_only_if_all_are_plain(read):
+    lines = "subject,choice,reward / {},A,1 / {},B,0"
+    assert read(lines.format("1.00E+00", "12.0")).subjects.tolist() == [1, 12]
+    assert read(lines.format("01", "1")).subjects.tolist() == ["01", "1"]
+    assert read(lines.format("1.0", "1.10")).subjects.tolist() == ["1.0", "1.10"]
+
+
+def test_a_late_word_among_measurements_is_found(read):
+    lines = " / ".join(f"1,{i % 2},{i}.5,{i}.25" for i in range(600))
+    trials = read(f"subject,choice,reward,rt / {lines} / 1,0,2,slow")
+    assert (trials.reward[-2:].tolist(), trials.table["rt"].iloc[-1]) == ([599.5, 2], "slow")
+    with pytest.raises(DataError, match="row 602: 'x'"):
+        read(f"subject,choice,reward,rt / {lines} / 1,0,x,1")
+
+
+def test_tables_without_a_header(read, tmp_path):
+    matrix = np.array([[5, 1, 0.5], [5, np.nan, np.nan], [6, 2, 1]])
+    savemat(tmp_path / "m.mat", {"data": matrix, "n": 3, "label": "x"})
+    by_position = {"columns": {"subject": 1, "choice": 2, "reward": 3}}
+    by_name = {"header": ["subject", "choice", "reward"]}
+    for trials in [
+        read_trials(tmp_path / "m.mat", **by_position),
+        read_trials(tmp_path / "m.mat", **by_name),
+        read("5,1,0.5 / 5,, / 6,2,1", header=False, **by_position),
+        read("5  1  0.5 / 5 NA  NA / 6  2  1", **by_name),
+    ]:
+        assert (trials.subjects.tolist(), trials.choice.tolist()) == ([5, 6], [0, -1, 1])
+    savemat(tmp_path / "m.mat", {"one": matrix, "two": matrix[::-1]})
+    with pytest.raises(DataError, match=r"set variable.*one, two"):
+        read_trials(tmp_path / "m.mat", **by_name)
+    assert read_trials(tmp_path / "m.mat", variable="two", **by_name).subjects.tolist() == [6, 5]
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    (tmp_path / "x.sav").touch()
+    with pytest.raises(DataError, match=r"bayesrl\[spss\]"):
+        read_trials(tmp_path / "x.sav")
+
+
+def test_limits_on_size(read, tmp_path, monkeypatch):
+    lines = "subject,choice,reward" + " / 1,A,1 / 1,B,0" * 10
+    (tmp_path / "bomb.csv.gz").write_bytes(gzip.compress(b"0" * 10_000))
+    monkeypatch.setattr(formats, "MAX_BYTES", 1000)
+    with pytest.raises(DataError, match="1,000 bytes"):
+        read_trials(tmp_path / "bomb.csv.gz")
+    for module in (limits, text):
+        monkeypatch.setattr(module, "MAX_ROWS", 19)
+    with pytest.raises(DataError, match="more than 19 rows"):
+        read(lines)
