@@ -32,4 +32,4 @@ def comparison_page(analysis: Analysis) -> Page:
     )
     subtitle = f"{sizes} Data: {about.source}" if about.source else sizes
     sections.append(methods(analysis, sections))
-    return Page(about.title, subtitle, headline(analysis), sections, alerts)
+    return Page(about.title, subtitle, headline(analysis), sections, alerts, analysis.simulated)

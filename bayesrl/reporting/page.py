@@ -1,7 +1,6 @@
 """What a report is made of, and how it becomes one HTML file with its tables and figures."""
 
 import base64
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,7 +8,7 @@ from functools import cached_property
 import jinja2
 from matplotlib.figure import Figure
 
-from bayesrl.reporting.figures.style import to_svg
+from bayesrl.reporting.figures.style import mark_simulated, to_svg
 from bayesrl.reporting.folder import Draft
 from bayesrl.reporting.tables import MAX_ROWS_SHOWN, Table, to_csv
 from bayesrl.reporting.text import printable
@@ -25,11 +24,6 @@ class Plot:
     title: str
     caption: str
     draw: Callable[[], Figure]
-
-    @cached_property
-    def svg(self) -> str:
-        """The figure as a vector image."""
-        return to_svg(self.draw())
 
 
 @dataclass(frozen=True)
@@ -89,6 +83,8 @@ class Page:
     sections : list of Section
     alerts : list of str
         What must be read before the answer.
+    simulated : bool
+        Whether every figure and table file says that its data are simulated.
     """
 
     title: str
@@ -96,6 +92,18 @@ class Page:
     headline: str
     sections: Sequence[Section]
     alerts: Sequence[str] = ()
+    simulated: bool = False
+
+    @property
+    def blocks(self) -> list[Block]:
+        """Every section's blocks."""
+        return [block for section in self.sections for block in section.blocks]
+
+    @cached_property
+    def images(self) -> dict[Plot, str]:
+        """Every figure, as SVG."""
+        drawn = ((block, block.draw()) for block in self.blocks if isinstance(block, Plot))
+        return {plot: to_svg(mark_simulated(f) if self.simulated else f) for plot, f in drawn}
 
     @property
     def findings(self) -> list[str]:
@@ -110,13 +118,14 @@ class Page:
     def write(self, draft: Draft) -> str:
         """Add the page, its tables and its figures to a draft, and give the page's name."""
         files: dict[Table | Plot, list[str]] = {}
-        for block in itertools.chain.from_iterable(section.blocks for section in self.sections):
+        for block in self.blocks:
             if isinstance(block, Plot):
-                files[block] = [draft.write(f"figures/{block.name}.svg", block.svg)]
+                files[block] = [draft.write(f"figures/{block.name}.svg", self.images[block])]
             elif isinstance(block, Table) and block.name:
-                files[block] = [draft.write(f"tables/{block.name}.csv", to_csv(block.data))]
+                table = block.marked_simulated() if self.simulated else block
+                files[block] = [draft.write(f"tables/{block.name}.csv", to_csv(table.data))]
                 if block.main:
-                    files[block].append(draft.write(f"tables/{block.name}.tex", block.to_latex()))
+                    files[block].append(draft.write(f"tables/{block.name}.tex", table.to_latex()))
         return draft.write(REPORT, self.to_html(files))
 
     def to_html(self, files: dict[Table | Plot, list[str]] | None = None) -> str:

@@ -1,8 +1,8 @@
 """A table of results, as CSV, as LaTeX and as the cells of a page."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -83,6 +83,11 @@ class Table:
         present = [name for name in self.columns if name in self.data]
         filled = (self.data[present].notna() & self.data[present].ne("")).any()
         return {name: self.columns[name] for name in present if filled[name]}
+
+    def marked_simulated(self) -> Self:
+        """Copy with a title and a column that say so, for files that travel alone."""
+        title = f"{self.title} (simulated data)"
+        return replace(self, title=title, data=self.data.assign(simulated=True))
 
     def rows(self, most: int | None = MAX_ROWS_SHOWN) -> list[tuple[str, ...]]:
         """Format the shown cells, as unescaped text."""

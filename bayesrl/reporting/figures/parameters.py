@@ -44,9 +44,9 @@ def plot_parameters(fits: Fits) -> Figure:
         for p in fit.model.free:
             owners[p.name].append(name)
     order = sorted(owners, key=lambda parameter: len(owners[parameter]))
-    across = min(2, len(order))
+    across = len(order) if len(order) <= 3 and len(looks) <= 3 else min(2, len(order))
     heights = [len(owners[order[i : i + across][-1]]) for i in range(0, len(order), across)]
-    height = 0.55 + 0.36 * float(np.mean(heights))
+    height = 0.6 + 0.36 * float(np.mean(heights))
     figure, panels = style.panels(len(order), across, height, height_ratios=heights)
     for axes, parameter in zip(panels, order, strict=True):
         for row, name in enumerate(owners[parameter]):
@@ -114,7 +114,6 @@ def plot_convergence(fits: Fits) -> Figure:
     low, high = left.get_xlim()[0], max(left.get_xlim()[1], MAX_R_HAT + 0.003)
     left.axvspan(MAX_R_HAT, high, color=style.PALE, alpha=0.4, linewidth=0, zorder=0)
     left.set(title="R-hat", xlim=(low, high))
-    left.locator_params(axis="x", nbins=5)
     right.axvspan(0, MIN_ESS, color=style.PALE, alpha=0.4, linewidth=0, zorder=0)
     right.set(title="Effective sample size (the lower of bulk and tail)", xlim=(0, None))
     style.name_rows(left, names)

@@ -35,6 +35,8 @@ _STYLE: Any = {
     "axes.edgecolor": GREY,
     "axes.formatter.useoffset": False,
     "figure.labelsize": 9.5,
+    "figure.constrained_layout.wspace": 0.06,
+    "figure.constrained_layout.h_pad": 0.07,
     "xtick.labelsize": 8.5,
     "ytick.labelsize": 8.5,
     "legend.frameon": False,
@@ -98,6 +100,8 @@ def panels(n: int, across: int, height: float, **shared: Any) -> tuple[Figure, l
     down = math.ceil(n / across)
     figure = canvas(down * height + 0.5)
     axes = list(figure.subplots(down, math.ceil(n / down), squeeze=False, **shared).flat)
+    for panel in axes[:n]:
+        panel.locator_params(nbins=5)
     for spare in axes[n:]:
         spare.remove()
     return figure, axes[:n]
@@ -138,6 +142,13 @@ def dots(axes: Axes, x: Any, y: Any, colour: str) -> None:
 def jitter(n: int, width: float) -> np.ndarray:
     """Spread points evenly, the same way every time."""
     return ((np.arange(n) * 0.618034 + 0.5) % 1 - 0.5) * width
+
+
+def mark_simulated(figure: Figure) -> Figure:
+    """Say so on the figure itself, which may travel without its report."""
+    figure.suptitle("Simulated data", x=0.995, ha="right", color=GREY, size=8.5, style="italic")
+    figure.set_figheight(figure.get_figheight() + 0.25)
+    return figure
 
 
 def to_svg(figure: Figure) -> str:
