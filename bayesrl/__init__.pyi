@@ -3,6 +3,10 @@ from .checks.choice_shares import choice_share_tests as choice_share_tests
 from .checks.choice_shares import choice_shares as choice_shares
 from .checks.comparison import compare as compare
 from .checks.comparison import elpd as elpd
+from .checks.contrasts import contrasts as contrasts
+from .checks.contrasts import effect_tests as effect_tests
+from .checks.contrasts import experiments_differ as experiments_differ
+from .checks.group_behaviour import group_tests as group_tests
 from .checks.simulation import Simulation as Simulation
 from .checks.simulation import simulate as simulate
 from .data.read import read_trials as read_trials
@@ -33,6 +37,7 @@ from .modeling.rule import Names as Names
 from .modeling.rule import Rule as Rule
 from .modeling.rule import learning_rule as learning_rule
 from .reporting.figures.behaviour import plot_choice_shares as plot_choice_shares
+from .reporting.figures.effects import plot_contrasts as plot_contrasts
 from .reporting.figures.evidence import plot_comparison as plot_comparison
 from .reporting.figures.evidence import plot_subject_evidence as plot_subject_evidence
 from .reporting.figures.parameters import plot_convergence as plot_convergence

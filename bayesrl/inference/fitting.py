@@ -1,7 +1,7 @@
 """Hierarchical Bayesian fits."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from bayesrl.data.read import read_trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
-from bayesrl.errors import ConvergenceWarning
-from bayesrl.inference.hierarchy import Draws, Hierarchy, build_hierarchy
+from bayesrl.errors import BayesrlWarning, ConvergenceWarning
+from bayesrl.inference.formulas import Experiments, Structure
+from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.results import Fit
 from bayesrl.inference.sampler.chains import Chains
 from bayesrl.inference.settings import Sampling
@@ -18,7 +20,16 @@ from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.progress import Report, is_watched, progress
 
 
-def fit(trials: Any, model: ModelLike, *, progressbar: bool | None = None, **sampling: Any) -> Fit:
+def fit(
+    trials: Any,
+    model: ModelLike,
+    *,
+    formulas: Mapping[str, str] | None = None,
+    experiments: Experiments = "pooled",
+    correlated: bool = False,
+    progressbar: bool | None = None,
+    **sampling: Any,
+) -> Fit:
     """Sample the posterior of a model's subject and group parameters.
 
     Sampling goes on in rounds until every parameter, subjects' included, has R-hat ≤ 1.01 and bulk
@@ -29,6 +40,13 @@ def fit(trials: Any, model: ModelLike, *, progressbar: bool | None = None, **sam
     trials : Trials, DataFrame or path
     model : str, Rule or Model
         Priors and other settings come with the model; see `get_model`.
+    formulas : dict of str to str, optional
+        The columns that each parameter depends on, as in ``{"c": "group * visit + age"}``. A column
+        that varies within subjects gives each of them their own effect. See `contrasts`.
+    experiments : {"pooled", "separate", "partial"}
+        One mean for all experiments, a mean for each, or means drawn from a common distribution.
+    correlated : bool
+        Estimate the correlations among subjects' parameters and condition effects.
     progressbar : bool, optional
         By default there is one in a terminal or notebook.
     **sampling
@@ -55,9 +73,14 @@ def fit(trials: Any, model: ModelLike, *, progressbar: bool | None = None, **sam
         If the cap is reached first. It names the parameters.
     """
     settings = Sampling.from_keywords(**sampling)
+    structure = Structure({} if formulas is None else formulas, experiments, correlated)
     kernel = Kernel(read_trials(trials), get_model(model))
     check_fittable(kernel)
-    hierarchy = build_hierarchy(kernel.trials, kernel.model)
+    hierarchy = build_hierarchy(kernel.trials, kernel.model, structure)
+    for doubt in {p.doubt for design in hierarchy.designs for p in design.predictors.values()} - {
+        ""
+    }:
+        warnings.warn(doubt, BayesrlWarning, stacklevel=2)
     show = is_watched() if progressbar is None else progressbar
     with progress(kernel.model.name, show and settings.sampler != "nuts") as report:
         for rounds, draws in enumerate(_rounds(hierarchy, settings, show, report), start=1):

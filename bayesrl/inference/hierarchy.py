@@ -9,14 +9,15 @@ inverse hyperbolic tangents of the partial correlations that make up Sigma.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import xarray as xr
-from scipy.special import ndtr
 
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
+from bayesrl.inference.design import Design
+from bayesrl.inference.formulas import Structure
 from bayesrl.modeling.expression import Expr, apply, leaf
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.priors import Prior
@@ -96,6 +97,10 @@ class Hierarchy:
         [subject, effect, coefficient].
     covariates : ndarray
         [trial, covariate].
+    structure : Structure
+        What was asked for.
+    designs : tuple of Design
+        What each free parameter's coefficients and effects stand for.
     """
 
     trials: Trials
@@ -104,6 +109,8 @@ class Hierarchy:
     effects: tuple[Effect, ...]
     design: np.ndarray
     covariates: np.ndarray
+    structure: Structure
+    designs: tuple[Design, ...]
 
     @property
     def n_varying(self) -> int:
@@ -114,6 +121,24 @@ class Hierarchy:
     def correlated(self) -> bool:
         """Whether Sigma has correlations."""
         return any(term.kind == "correlation" for term in self.terms)
+
+    def design_of(self, parameter: str) -> Design:
+        """Give a free parameter's design."""
+        return next(design for design in self.designs if design.parameter.name == parameter)
+
+    def effects_of(self, parameter: str) -> list[int]:
+        """Give a parameter's entries in a subject's vector."""
+        return [i for i, effect in enumerate(self.effects) if effect.parameter == parameter]
+
+    def terms_of(self, parameter: str, kind: str) -> list[int]:
+        """Give a parameter's entries of one kind in the group vector."""
+        return [j for j, t in enumerate(self.terms) if (t.parameter, t.kind) == (parameter, kind)]
+
+    def average_effect(self, parameter: str, effects: np.ndarray) -> np.ndarray:
+        """Give a parameter's probit at the average condition, from ``effects[..., effect]``."""
+        own = self.effects_of(parameter)
+        by_level = self.design_of(parameter).by_level
+        return effects[..., own].mean(axis=-1) if by_level else effects[..., own[0]]
 
     def kernel(self) -> Kernel:
         """Make the kernel whose inputs are a subject's effects."""
@@ -126,32 +151,3 @@ class Hierarchy:
             )
             links[parameter.name] = parameter.from_unit(apply("ndtr", z))
         return Kernel(self.trials, self.model, links, self.covariates)
-
-    def posterior(self, draws: Draws) -> xr.Dataset:
-        """Name the draws, and put subjects' parameters on their own scale."""
-        group, effects = draws.group, draws.effects
-        variables: dict[str, Any] = {}
-        for parameter in self.model.free:
-            i = next(i for i, e in enumerate(self.effects) if e.parameter == parameter.name)
-            values = parameter.from_unit(ndtr(effects[..., i]))
-            variables[parameter.name] = (("chain", "draw", "subject"), values)
-        for term, values in zip(self.terms, np.moveaxis(group, -1, 0), strict=True):
-            values = np.exp(values) if term.kind == "scale" else values.copy()
-            variables[term.name] = (("chain", "draw"), values)
-        coords = {"chain": np.arange(group.shape[0]), "draw": np.arange(group.shape[1])}
-        return xr.Dataset(variables, coords | {"subject": self.trials.subjects.to_numpy()})
-
-
-def build_hierarchy(trials: Trials, model: Model) -> Hierarchy:
-    """Give each free parameter a group mean and, unless it is shared, a standard deviation."""
-    free = sorted(model.free, key=lambda parameter: parameter.shared)
-    terms = [GroupTerm(f"mu_{p.name}", p.name, "coefficient", Prior.parse(p.mu)) for p in free]
-    effects = []
-    for p in free:
-        effects.append(Effect(p.name, p.name, None if p.shared else len(terms)))
-        if not p.shared:
-            terms.append(GroupTerm(f"sigma_{p.name}", p.name, "scale", Prior.parse(p.sigma)))
-    design = np.tile(np.eye(len(free)), (trials.n_subjects, 1, 1))
-    return Hierarchy(
-        trials, model, tuple(terms), tuple(effects), design, np.empty((len(trials), 0))
-    )

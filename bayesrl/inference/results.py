@@ -15,7 +15,11 @@ from scipy.special import ndtr
 
 from bayesrl.data.trials import Trials
 from bayesrl.inference.convergence import Convergence, check_convergence, flatten
+from bayesrl.inference.formulas import Structure
 from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.informed import find_uninformed
+from bayesrl.inference.layout import describe_layout
+from bayesrl.inference.posterior import group_variables, name_draws
 from bayesrl.inference.settings import Sampling
 from bayesrl.inference.storage import FORMAT_VERSION, read_fit, write_fit
 from bayesrl.modeling.model import Model
@@ -57,7 +61,7 @@ class Fit:
         cls, hierarchy: Hierarchy, settings: Sampling, draws: Draws, rounds: int
     ) -> Self:
         """Label a sampler's draws."""
-        posterior = hierarchy.posterior(draws)
+        posterior = name_draws(hierarchy, draws)
         sampled = {
             "group": (("chain", "draw", "term"), draws.group),
             "effects": (("chain", "draw", "subject", "effect"), draws.effects),
@@ -73,6 +77,7 @@ class Fit:
         idata.attrs = {
             "format_version": FORMAT_VERSION,
             "model": json.dumps(model_to_dict(hierarchy.model)),
+            "structure": json.dumps(asdict(hierarchy.structure)),
             "sampling": json.dumps(asdict(settings) | {"cores": None}),
             "rounds": rounds,
             "versions": json.dumps(_versions()),
@@ -88,6 +93,30 @@ class Fit:
     def model(self) -> Model:
         """The model, with the reward scale and starting value that were used."""
         return self.hierarchy.model
+
+    @property
+    def structure(self) -> Structure:
+        """The `formulas`, `experiments` and `correlated` that `fit` was given."""
+        return self.hierarchy.structure
+
+    @cached_property
+    def uninformed(self) -> list[str]:
+        """The parameters that the data did not inform, whose estimates are not findings.
+
+        Their posterior is about their prior, or they describe learning and choices are at chance.
+        """
+        return find_uninformed(self.hierarchy, *self.sampled(1000))
+
+    @property
+    def notes(self) -> list[str]:
+        """The formulas and their priors, how each column was read, and what was not informed."""
+        notes = describe_layout(self.hierarchy)
+        if self.uninformed:
+            notes.append(
+                f"The data did not inform {', '.join(self.uninformed)}. Do not interpret "
+                f"{'its' if len(self.uninformed) == 1 else 'their'} estimates."
+            )
+        return notes
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -144,19 +173,22 @@ class Fit:
         -------
         DataFrame
             Mean, SD, 95% interval and diagnostics. ``group_<parameter>`` is the median subject's
-            value on the parameter's own scale; the other rows are on the probit scale.
+            value on the parameter's own scale, overall and at each level of a factor. The other
+            rows are on the probit scale. ``uninformed`` marks the rows of `uninformed` parameters.
         """
-        posterior = self.posterior
-        natural = [
-            self._describe(posterior[f"mu_{p.name}"].pipe(ndtr).pipe(p.from_unit)).set_axis(
-                [f"group_{p.name}"]
-            )
-            for p in self.model.free
-        ]
-        probit = [
-            self._describe(v) for v in posterior.data_vars.values() if "subject" not in v.dims
-        ]
-        return _stack([*natural, *probit]).rename_axis("quantity")
+        natural, probit = [], []
+        for variable in group_variables(self.posterior):
+            name = variable.attrs.get("parameter")
+            table = self._describe(variable).assign(uninformed=name in self.uninformed)
+            if variable.name != f"mu_{name}_by_level":
+                probit.append(table)
+            if variable.name in (f"mu_{name}", f"mu_{name}_by_level"):
+                parameter = self.hierarchy.design_of(str(name)).parameter
+                values = self._describe(parameter.from_unit(ndtr(variable)))
+                labels = table.index.str.replace(str(variable.name), f"group_{name}", n=1)
+                natural.append(values.assign(uninformed=table["uninformed"]).set_axis(labels))
+        table = _stack([*natural, *probit]).reindex(columns=[*_COLUMNS, "uninformed"])
+        return table.rename_axis("quantity")
 
     def subject_summary(self) -> pd.DataFrame:
         """Summarise each subject's parameters, on their own scale.
@@ -196,8 +228,10 @@ class Fit:
 
     def __repr__(self) -> str:
         table = self.summary().round({"ess_bulk": 0, "ess_tail": 0}).round(3)
+        body = table.drop(columns="uninformed").to_string(index_names=False) if len(table) else ""
+        notes = "".join(f"{note}\n" for note in self.notes)
         heading = f"Fit of {self.trials.n_subjects:,} subjects, seed {self.settings.seed}"
-        return f"{heading}\n{self.model}\n{self.convergence}\n{table if len(table) else ''}"
+        return f"{heading}\n{self.model}\n{notes}{self.convergence}\n{body}"
 
 
 _COLUMNS = ["mean", "sd", "lower", "upper", "r_hat", "ess_bulk", "ess_tail"]

@@ -9,7 +9,9 @@ from bayesrl.data.storage import trials_from_dataset, trials_to_dataset
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
 from bayesrl.files import replacing
-from bayesrl.inference.hierarchy import Hierarchy, build_hierarchy
+from bayesrl.inference.formulas import Structure
+from bayesrl.inference.hierarchy import Hierarchy
+from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.storage import model_from_dict
 
@@ -57,10 +59,13 @@ def read_fit(path: Path) -> tuple[xr.DataTree, Hierarchy, Sampling]:
 
 def _unpack(tree: xr.DataTree) -> tuple[xr.DataTree, Hierarchy, Sampling]:
     trials = trials_from_dataset(tree[_TRIALS].to_dataset())
-    hierarchy = build_hierarchy(trials, model_from_dict(json.loads(tree.attrs["model"])))
-    sizes = tree["unconstrained_posterior"].sizes
-    expected = (len(hierarchy.terms), *hierarchy.design.shape[:2])
-    if (sizes["term"], sizes["subject"], sizes["effect"]) != expected:
+    model = model_from_dict(json.loads(tree.attrs["model"]))
+    hierarchy = build_hierarchy(trials, model, Structure(**json.loads(tree.attrs["structure"])))
+    sampled = tree["unconstrained_posterior"]
+    # The names spell out the levels and their coding, so draws cannot take on another meaning.
+    stored = [list(sampled[dim].values) for dim in ("term", "effect")]
+    rebuilt = [[entry.name for entry in part] for part in (hierarchy.terms, hierarchy.effects)]
+    if stored != rebuilt or sampled.sizes["subject"] != trials.n_subjects:
         raise ValueError("the draws do not match the model")
     settings = Sampling.from_keywords(**json.loads(tree.attrs["sampling"]))
     return tree.drop_nodes(_TRIALS), hierarchy, settings

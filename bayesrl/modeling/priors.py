@@ -6,6 +6,8 @@ import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
+
 from bayesrl.errors import ModelError
 
 FAMILIES = {
@@ -92,6 +94,23 @@ class Prior:
         if self.family == "Uniform":
             return self.args[0], self.args[1]
         return (-math.inf if self.family in _UNBOUNDED else 0.0), math.inf
+
+    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """Draw ``n`` values. An LKJ prior has none of its own."""
+        a, b, c = (*self.args, 0.0, 0.0)[:3]
+        return {
+            "Normal": lambda: rng.normal(a, b, n),
+            "HalfNormal": lambda: abs(rng.normal(0, a, n)),
+            "StudentT": lambda: b + c * rng.standard_t(a, n),
+            "HalfStudentT": lambda: abs(b * rng.standard_t(a, n)),
+            "Cauchy": lambda: a + b * rng.standard_cauchy(n),
+            "HalfCauchy": lambda: abs(a * rng.standard_cauchy(n)),
+            "Uniform": lambda: rng.uniform(a, b, n),
+            "Exponential": lambda: rng.exponential(1 / a, n),
+            "Gamma": lambda: rng.gamma(a, 1 / b, n),
+            "InverseGamma": lambda: b / rng.gamma(a, 1, n),
+            "LogNormal": lambda: rng.lognormal(a, b, n),
+        }[self.family]()
 
     def __str__(self) -> str:
         numbers = (repr(value).removesuffix(".0") for value in self.args)

@@ -1,0 +1,276 @@
+"""One parameter's formula as coefficients, and the comparisons that they stand for."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtr
+
+from bayesrl.data.trials import Trials
+from bayesrl.errors import DataError, ModelError
+from bayesrl.inference.formulas import Formula, Structure, Term, parse_formula
+from bayesrl.inference.predictors import Predictor, counted, name_subjects, read_predictor
+from bayesrl.modeling.parameters import Parameter
+
+MAX_COEFFICIENTS = 64
+# Beyond this many pairs in a term, levels are compared with the first alone.
+_MOST_PAIRS = 45
+# In standard deviations: half the step over which a slope on the natural scale is taken.
+_STEP = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """A weighted sum of a parameter's values in some cells of the design.
+
+    Attributes
+    ----------
+    term, label : str
+    kind : {"level", "difference", "interaction", "slope"}
+    cells, weights : ndarray
+        [cell, coefficient] and [cell].
+    row : ndarray
+        The coefficients' weights in the same sum on the probit scale.
+    """
+
+    term: str
+    label: str
+    kind: Literal["level", "difference", "interaction", "slope"]
+    cells: np.ndarray
+    weights: np.ndarray
+    row: np.ndarray
+
+    def natural(self, parameter: Parameter, coefficients: np.ndarray) -> np.ndarray:
+        """Give the sum on the parameter's own scale, for ``coefficients[..., coefficient]``."""
+        return parameter.from_unit(ndtr(coefficients @ self.cells.T)) @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """How one parameter depends on columns of the data.
+
+    Attributes
+    ----------
+    parameter : Parameter
+    terms : tuple of tuple of str
+        Each term's columns. The first is the intercept, which has none.
+    predictors : dict of str to Predictor
+    by_level : bool
+        Subjects have one effect for each level of the only within-subject factor, in place of an
+        average and differences.
+    """
+
+    parameter: Parameter
+    terms: tuple[Term, ...]
+    predictors: Mapping[str, Predictor]
+    by_level: bool = False
+
+    @cached_property
+    def within_terms(self) -> list[Term]:
+        """The intercept, and the terms all of whose columns vary within subjects."""
+        return [term for term in self.terms if term == self.within_part(term)]
+
+    @cached_property
+    def coefficient_terms(self) -> list[Term]:
+        """Each coefficient's term."""
+        return [term for term in self.terms for _ in self.labels(term)]
+
+    def within_part(self, term: Term) -> Term:
+        """Keep the columns that vary within subjects."""
+        return tuple(name for name in term if self.predictors[name].within)
+
+    def is_partial(self, term: Term) -> bool:
+        """Tell whether a term's coefficients are partially pooled."""
+        return any(self.predictors[name].partial for name in term)
+
+    def labels(self, term: Term) -> list[str]:
+        """Say what each of a term's coded columns measures."""
+        parts = [self.predictors[name].labels for name in term]
+        return [" × ".join(labels) for labels in itertools.product(*parts)]
+
+    def code(self, terms: Sequence[Term], values: Mapping[str, np.ndarray], n: int) -> np.ndarray:
+        """Code ``n`` rows as [row, column]. A predictor without values is held at its average."""
+        blocks = []
+        for term in terms:
+            block = np.ones((n, 1))
+            for name in term:
+                predictor = self.predictors[name]
+                absent = np.zeros((1, len(predictor.labels)))
+                codes = predictor.code(values[name]) if name in values else absent
+                block = (block[:, :, None] * codes[:, None, :]).reshape(n, -1)
+            blocks.append(block)
+        return np.hstack(blocks)
+
+    def on_trials(self, terms: Sequence[Term], rows: np.ndarray) -> np.ndarray:
+        """Code the trials with these indices."""
+        values = {name: predictor.values[rows] for name, predictor in self.predictors.items()}
+        return self.code(terms, values, len(rows))
+
+    def subject_means(self, trials: Trials) -> np.ndarray:
+        """Give [subject, within-subject column, coefficient]: the means of subjects' effects."""
+        own = [(term, i) for term in self.within_terms for i in range(len(self.labels(term)))]
+        means = np.zeros((trials.n_subjects, len(own), len(self.coefficient_terms)))
+        k = 0
+        for term in self.terms:
+            inside = self.within_part(term)
+            outside = tuple(name for name in term if name not in inside)
+            between = self.on_trials([outside], trials.bounds[:-1])
+            sizes = {name: len(self.predictors[name].labels) for name in term}
+            for index in np.ndindex(*sizes.values()):
+                row, column = (
+                    _flat_index(part, dict(zip(term, index, strict=True)), sizes)
+                    for part in (inside, outside)
+                )
+                means[:, own.index((inside, row)), k] = between[:, column]
+                k += 1
+        return means
+
+    @cached_property
+    def conditions(self) -> dict[str, np.ndarray]:
+        """The within-subject cells by label, each with its weights on a subject's effects."""
+        factors = [t for t in self.within_terms[1:] if all(self.predictors[n].levels for n in t)]
+        found = {}
+        for term in factors:
+            if not any(set(term) < set(other) for other in factors):
+                for cell in np.ndindex(*(len(self.predictors[name].levels) for name in term)):
+                    at = dict(zip(term, cell, strict=True))
+                    values = {name: np.array([level]) for name, level in at.items()}
+                    found[self.place(at)] = self.code(self.within_terms, values, 1)[0]
+        return found
+
+    def contrasts(self, every: bool = True) -> Iterator[Contrast]:
+        """Give each term's levels and comparisons.
+
+        With ``every``, all pairs of levels are compared, and in a two-way interaction each column's
+        effect is also given at each level of the other. Without, the first level is the reference.
+        """
+        for term in self.terms[1:]:
+            numeric = {name for name in term if not self.predictors[name].levels}
+            simple = [(name,) for name in term] if every and len(term) == 2 else []
+            for compared in [(), *simple, term]:
+                if numeric <= set(compared):
+                    yield from self._contrasts(term, compared, every)
+
+    def _contrasts(self, term: Term, compared: Term, every: bool) -> Iterator[Contrast]:
+        sizes = {name: len(self.predictors[name].levels) for name in term}
+        every &= math.prod(math.comb(sizes[name], 2) or 1 for name in compared) <= _MOST_PAIRS
+        pairs = [
+            [pair for pair in itertools.combinations(range(sizes[name]), 2) if every or not pair[0]]
+            or [(0, 0)]
+            for name in compared
+        ]
+        held = [name for name in term if name not in compared]
+        for cell in np.ndindex(*(sizes[name] for name in held)):
+            for chosen in itertools.product(*pairs):
+                at = dict(zip(held, cell, strict=True))
+                yield self._contrast(term, at, dict(zip(compared, chosen, strict=True)))
+
+    def _contrast(
+        self, term: Term, at: Mapping[str, int], pairs: Mapping[str, tuple[int, ...]]
+    ) -> Contrast:
+        sides = np.array(list(itertools.product((0, 1), repeat=len(pairs))), int)
+        values = {name: np.full(len(sides), level) for name, level in at.items()}
+        weights, parts = np.prod(2.0 * sides - 1, axis=1), []
+        for (name, pair), side in zip(pairs.items(), sides.T, strict=True):
+            predictor = self.predictors[name]
+            if levels := predictor.levels:
+                values[name] = np.array(pair)[side]
+                parts.append(f"{name}: {levels[pair[1]]} - {levels[pair[0]]}")
+            else:
+                ends = predictor.centre + _STEP * predictor.spread * np.array([-1, 1])
+                values[name], weights = ends[side], weights / (ends[1] - ends[0])
+                parts.append(f"{name}: per unit")
+        cells = self.code(self.terms, values, len(sides))
+        # Terms that lack a compared column cancel; this makes them do so exactly.
+        row = weights @ cells * [set(pairs) <= set(other) for other in self.coefficient_terms]
+        parts = [f"({part})" for part in parts] if parts[1:] else parts
+        label = " at ".join(filter(None, [" × ".join(parts), self.place(at)]))
+        contrast = Contrast(":".join(term), label, "level", cells, weights, row)
+        if len(pairs) == 1:
+            is_factor = self.predictors[next(iter(pairs))].levels
+            return replace(contrast, kind="difference" if is_factor else "slope")
+        return replace(contrast, kind="interaction") if pairs else contrast
+
+    def place(self, at: Mapping[str, int]) -> str:
+        """Label a cell, given each factor's level."""
+        return ", ".join(f"{name}={self.predictors[name].levels[i]}" for name, i in at.items())
+
+
+def _flat_index(part: Term, index: Mapping[str, int], sizes: Mapping[str, int]) -> int:
+    flat = 0
+    for name in part:
+        flat = flat * sizes[name] + index[name]
+    return flat
+
+
+def build_design(trials: Trials, parameter: Parameter, structure: Structure) -> Design:
+    """Read a parameter's formula against the data, and refuse what cannot be estimated."""
+    name, pooling = parameter.name, structure.experiments
+    text = structure.formulas.get(name)
+    terms, calls = Formula([], {}) if text is None else parse_formula(name, text)
+    if pooling != "pooled" and "experiment" not in trials.table:
+        raise DataError(f"experiments={pooling!r} needs a column named experiment in the data.")
+    if pooling == "partial" and "experiment" in calls:
+        raise ModelError(
+            f"experiments='partial' already gives {name} a mean for each experiment. Take "
+            "experiment out of its formula, or use experiments='separate'."
+        )
+    if pooling != "pooled" and "experiment" not in calls:
+        terms, calls = [("experiment",), *terms], {"experiment": ""} | calls
+    predictors = {column: read_predictor(trials, column, call) for column, call in calls.items()}
+    if pooling == "partial":
+        predictors["experiment"] = replace(predictors["experiment"], partial=True)
+    size = sum(math.prod(len(predictors[column].labels) for column in term) for term in terms)
+    if size > MAX_COEFFICIENTS:
+        raise ModelError(
+            f"The formula for {name} needs {size:,} coefficients; the limit is {MAX_COEFFICIENTS}. "
+            "Drop interactions, or merge levels."
+        )
+    within = [predictor for predictor in predictors.values() if predictor.within]
+    by_level = structure.correlated and len(within) == 1 and bool(within[0].levels)
+    design = Design(parameter, ((), *terms), predictors, by_level and not parameter.shared)
+    if terms:
+        _check_identified(design, trials)
+    return design
+
+
+def _check_identified(design: Design, trials: Trials) -> None:
+    name, predictors = design.parameter.name, design.predictors
+    terms = [term for term in design.terms if not design.is_partial(term)]
+    rows = np.flatnonzero(counted(trials)) if design.within_terms[1:] else trials.bounds[:-1]
+    blocks = (design.on_trials(terms, part) for part in np.array_split(rows, len(rows) // 9999 + 1))
+    products = np.asarray(sum(block.T @ block for block in blocks))
+    owners = [term for term in terms for _ in design.labels(term)]
+    for k, term in enumerate(owners):
+        sizes, directions = np.linalg.eigh(products[: k + 1, : k + 1])
+        if sizes[0] > 1e-10 * sizes[-1]:
+            continue
+        factors = [column for column in term if predictors[column].levels]
+        seen = set(zip(*(predictors[column].values[rows] for column in factors), strict=True))
+        for cell in np.ndindex(*(len(predictors[column].levels) for column in factors)):
+            if factors and cell not in seen:
+                nearest = predictors[factors[0]].values == cell[0]
+                raise DataError(
+                    f"{':'.join(term)} cannot be estimated for {name}: no subject made a choice at "
+                    f"{design.place(dict(zip(factors, cell, strict=True)))}. "
+                    f"{design.place({factors[0]: cell[0]})} has {name_subjects(trials, nearest)}. "
+                    "Drop the interaction, or merge levels."
+                )
+        tied = (t for t, x in zip(owners, directions[:, 0], strict=False) if t and abs(x) > 1e-6)
+        others = " and ".join(":".join(t) for t in dict.fromkeys(tied) if t != term)
+        raise DataError(
+            f"The effect of {':'.join(term)} on {name} cannot be told apart from that of "
+            f"{others or 'the intercept'}: one follows from the other for "
+            f"{name_subjects(trials, rows)}. Leave one of them out."
+        )
+    between = [term for term in owners if not design.within_part(term)]
+    if between[1:] and len(between) >= trials.n_subjects and not design.parameter.shared:
+        raise DataError(
+            f"{', '.join(dict.fromkeys(':'.join(term) for term in between[1:]))} would give each "
+            f"of {name_subjects(trials, rows)} a mean of their own for {name}, which cannot be "
+            "told apart from the variation between subjects. Use fewer terms or levels."
+        )
