@@ -10,15 +10,21 @@ from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.pymc_model import build_pymc_model
 from bayesrl.inference.settings import Sampling
 from bayesrl.jit import available_cores
+from bayesrl.modeling.model import Model
+
+
+def check_gradient(model: Model) -> None:
+    """Refuse a model whose likelihood has no useful gradient."""
+    if model.choice.theta is None:
+        raise ModelError(
+            f"NUTS follows the gradient, and under {model.choice_rule} the likelihood is "
+            "flat in the learning parameters. Use the default sampler."
+        )
 
 
 def nuts_rounds(hierarchy: Hierarchy, settings: Sampling, show: bool) -> Iterator[Draws]:
     """Give one run a round, each longer and with smaller steps than the last."""
-    if hierarchy.model.choice.theta is None:
-        raise ModelError(
-            f"NUTS follows the gradient, and under {hierarchy.model.choice_rule} the likelihood is "
-            "flat in the learning parameters. Use the default sampler."
-        )
+    check_gradient(hierarchy.model)
     compiled = nutpie.compile_pymc_model(build_pymc_model(hierarchy))
     seeds = np.random.SeedSequence(settings.seed).generate_state(len(settings.lengths))
     for number, (length, seed) in enumerate(zip(settings.lengths, seeds, strict=True)):
