@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 from bayesrl.data.trials import Trials
 from bayesrl.engine import trial_loop as loop
 from bayesrl.engine.program import SETTINGS, Program, assemble, settings_of
+from bayesrl.engine.simulation_loop import SimulationLoop
 from bayesrl.engine.trial_loop import LANES, Layout, Output, TrialLoop
 from bayesrl.errors import ModelError
 from bayesrl.jit import compiled, compiled_inline
@@ -33,7 +34,10 @@ def _compile(program: Program, layout: Layout, output: Output) -> Any:
     @intrinsic
     def body(context, n, codes, offers, reals, settings, inputs, out, stride):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            TrialLoop(builder, program, layout, output).emit(arguments)
+            if output == "simulate":
+                SimulationLoop(builder, program, layout).emit(arguments)
+            else:
+                TrialLoop(builder, program, layout, output).emit(arguments)
             return context.get_dummy_value()
 
         return _SIGNATURE, write

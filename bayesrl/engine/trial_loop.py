@@ -70,20 +70,24 @@ class TrialLoop:
     total     the log-likelihood, once, at ``out``
     pointwise the log probability of the choice
     latents   each option's value, each offered option's probability, the prediction error
-    simulate  one lane: the choice made and its log probability. A trial's first real is
-              a uniform random number, and its reward is the chosen option's outcome.
+    simulate  see `SimulationLoop`
     ========= ==============================================================================
     """
 
     def __init__(
-        self, builder: ir.IRBuilder, program: Program, layout: Layout, output: Output
+        self,
+        builder: ir.IRBuilder,
+        program: Program,
+        layout: Layout,
+        output: Output,
+        lanes: int = LANES,
     ) -> None:
         self.b, self.program, self.layout, self.output = builder, program, layout, output
-        self.m = VectorMaths(builder, 1 if output == "simulate" else LANES)
+        self.m = VectorMaths(builder, lanes)
         self.state = cgutils.alloca_once(
             builder, self.m.type, size=layout.n_options * len(program.traces)
         )
-        self.n_fields = {"latents": 2 * layout.n_options + 1, "simulate": 2}.get(output, 1)
+        self.n_fields = 2 * layout.n_options + 1 if output == "latents" else 1
         self.hoisted: dict[Expr, Any] = {}
         self.trial: dict[str, Any] = {"n_options": layout.n_options}
 
@@ -139,8 +143,6 @@ class TrialLoop:
         b, m = self.b, self.m
         highest, divisor = self._normalise()
         self.trial["reward"] = self._real(I64(0))
-        if self.output == "simulate":
-            self._draw_choice(highest, divisor)
         no_lapses = self.program.log_probability.is_leaf("trial", "log_share")
         if self.output == "total" and no_lapses:
             # Multiplying the denominators leaves one logarithm for many trials.
@@ -190,22 +192,6 @@ class TrialLoop:
     def _log_probability(self, option: Any, highest: Any, divisor: Any) -> Any:
         self.trial["log_share"] = self.m.sub(self._log_weight(option, highest), self.m.log(divisor))
         return self._evaluate([self.program.log_probability])[0]
-
-    def _draw_choice(self, highest: Any, divisor: Any) -> None:
-        b, m = self.b, self.m
-        left = self._variable(self._real(I64(0)))
-        choice = cgutils.alloca_once_value(b, self._offered(I64(0)))
-        # The last option takes whatever probability the others leave.
-        with cgutils.for_range(b, b.sub(self.n_offered, I64(1))) as loop:
-            share = m.exp(self._log_probability(self._offered(loop.index), highest, divisor))
-            b.store(m.sub(b.load(left), share), left)
-            passed = b.extract_element(m.test(b.load(left), ">=", 0), I32(0))
-            following = self._offered(b.add(loop.index, I64(1)))
-            b.store(b.select(passed, following, b.load(choice)), choice)
-        self.choice = b.load(choice)
-        self._write(I64(0), m.vector(self.choice))
-        outcome = self._real(b.add(self.choice, I64(self.layout.first_outcome)))
-        self.trial["reward"] = b.select(self.trial["feedback"], outcome, F64(0))
 
     def _write_values(self) -> None:
         with self._each_option() as option:
