@@ -113,29 +113,36 @@ def _tests(
     by_pair = shares.set_index("subject").groupby(["first", "second"], sort=False)["share"]
     for (first, second), share in by_pair:
         pair = {"phase": phase, "first": first, "second": second}
-        yield pair | {"against": CHANCE} | _test(share, 0.5)
+        yield pair | {"against": CHANCE, "value": 0.5} | ttest_row(share, mu=0.5)
         if isinstance(rewards, str):
             result = _untested(share, rewards)
         elif (total := rewards.get(first, math.nan) + rewards.get(second, math.nan)) > 0:
-            result = _test(share, rewards[first] / total)
+            ratio = rewards[first] / total
+            result = {"value": ratio} | ttest_row(share, mu=ratio)
         else:
             result = _untested(share, "the options' rewards are unknown, or both 0")
         yield pair | {"against": RATIO} | result
     if by_pair.ngroups == 2:
         ((first, second), one), (other, two) = by_pair
         pair = {"phase": phase, "first": first, "second": second, "against": " over ".join(other)}
-        yield pair | _test((one - two).dropna(), 0.0)
+        yield pair | {"value": 0.0} | ttest_row((one - two).dropna())
 
 
 def _untested(values: pd.Series, why: str) -> dict[str, Any]:
     return {"n": len(values), "mean": values.mean(), "note": why}
 
 
-def _test(values: pd.Series, null: float) -> dict[str, Any]:
+def ttest_row(values: pd.Series, other: pd.Series | None = None, mu: float = 0) -> dict[str, Any]:
+    """Give a t-test's results as a row of a table, with a note if it cannot be made."""
     try:
-        result = ttest_bf(values.to_numpy(), mu=null)
+        result = ttest_bf(values.to_numpy(), None if other is None else other.to_numpy(), mu=mu)
     except BayesrlError:
-        why = "fewer than two people" if len(values) < 2 else "the same for everyone"
-        return _untested(values, why) | {"value": null}
+        few = min(len(values), len(values if other is None else other)) < 2
+        return _untested(values, "fewer than two people" if few else "the same for everyone")
     results = {name: getattr(result, name) for name in RESULTS}
-    return {"value": null, "n": result.n, "mean": result.mean, **results}
+    return {"n": len(values), "mean": values.mean(), **results}
+
+
+def pair_name(phase: str, first: str, second: str) -> str:
+    """Name a pair, and its phase if it has one."""
+    return f"{phase}: " * bool(phase) + f"{first} over {second}"

@@ -20,6 +20,7 @@ def compare(
     out: Out,
     reading: flags.ReadingFlags,
     model: flags.ModelFlags,
+    structure: flags.StructureFlags,
     sampling: flags.SamplingFlags,
     models: Annotated[
         flags.Texts,
@@ -42,8 +43,8 @@ def compare(
     for note in source.study.trials.notes:
         terminal.announce(f"  {note}")
     listed = None if models is None else flags.split(models)
-    plan = make_plan(source, listed, sampling.settings(), model.settings())
-    about = replace(plan.about, command=flags.rerun_command(context, plan.fit["seed"]))
+    plan = make_plan(source, listed, structure.settings() | sampling.settings(), model.settings())
+    about = replace(plan.about, command=flags.rerun_command(context, plan.sampling.seed))
     terminal.show_report(carry_out(replace(plan, about=about), out, terminal.announce))
 
 

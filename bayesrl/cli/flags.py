@@ -80,6 +80,7 @@ def _stated(settings: dict[str, Any]) -> dict[str, Any]:
 
 _data = partial(_flag, "Reading the data")
 _model = partial(_flag, "Model settings")
+_groups = partial(_flag, "Groups and covariates")
 _sampling = partial(_flag, "Sampling")
 Text = str | None
 Texts = list[str] | None
@@ -170,6 +171,24 @@ class ModelFlags:
                 "ranges": {n: [number(x, "--range") for x in split(v)] for n, v in ranges.items()},
                 "priors": pairs(self.prior, "--prior", "'mu_c=Normal(-1, 1)'"),
             }
+        )
+
+
+@dataclass
+class StructureFlags:
+    """The settings of `fit` that shape the hierarchy."""
+
+    formula: Annotated[Texts, _groups("NAME=TERMS", "What it depends on: c=group+age.")] = None
+    experiments: Annotated[Text, _groups("HOW", "pooled (the default), separate or partial.")] = (
+        None
+    )
+    correlated: Annotated[bool | None, _groups(None, "Correlate subjects' parameters.")] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Give the keywords that these flags stand for."""
+        formulas = pairs(self.formula, "--formula", "c=group+age")
+        return _stated(
+            {"formulas": formulas, "experiments": self.experiments, "correlated": self.correlated}
         )
 
 

@@ -1,5 +1,6 @@
 """A fit: its draws, summaries, and what is needed to carry on from it."""
 
+import html
 import json
 import platform
 from dataclasses import asdict, dataclass
@@ -226,12 +227,20 @@ class Fit:
         write_fit(self.idata, self.trials, Path(path))
         return Path(path)
 
+    def _repr_html_(self) -> str:
+        about = "\n".join([str(self.model), *self.notes, str(self.convergence)])
+        table = self.summary().round({"ess_bulk": 0, "ess_tail": 0}).round(3).to_html(border=0)
+        return f"<div><b>{self._heading}</b><pre>{html.escape(about)}</pre>{table}</div>"
+
+    @property
+    def _heading(self) -> str:
+        return f"Fit of {self.trials.n_subjects:,} subjects, seed {self.settings.seed}"
+
     def __repr__(self) -> str:
         table = self.summary().round({"ess_bulk": 0, "ess_tail": 0}).round(3)
         body = table.drop(columns="uninformed").to_string(index_names=False) if len(table) else ""
         notes = "".join(f"{note}\n" for note in self.notes)
-        heading = f"Fit of {self.trials.n_subjects:,} subjects, seed {self.settings.seed}"
-        return f"{heading}\n{self.model}\n{notes}{self.convergence}\n{body}"
+        return f"{self._heading}\n{self.model}\n{notes}{self.convergence}\n{body}"
 
 
 _COLUMNS = ["mean", "sd", "lower", "upper", "r_hat", "ess_bulk", "ess_tail"]

@@ -1,17 +1,21 @@
 """Which sections make up the report of a comparison."""
 
+import warnings
+
+from bayesrl.errors import ConvergenceWarning
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.page import Page
 from bayesrl.reporting.sections.behaviour import behaviour
 from bayesrl.reporting.sections.diagnostics import diagnostics
 from bayesrl.reporting.sections.evidence import evidence
+from bayesrl.reporting.sections.groups import groups
 from bayesrl.reporting.sections.methods import methods
 from bayesrl.reporting.sections.parameters import parameters
 from bayesrl.reporting.sections.verdict import headline
 from bayesrl.reporting.text import count, people
 
 # Each takes the analysis, and gives a Section, or None if it has nothing to say.
-SECTIONS = (evidence, behaviour, parameters, diagnostics)
+SECTIONS = (evidence, behaviour, parameters, groups, diagnostics)
 SIMULATED = (
     "These data are simulated. No person made these choices, so they show nothing about people."
 )
@@ -20,7 +24,9 @@ SIMULATED = (
 def comparison_page(analysis: Analysis) -> Page:
     """Work out everything that the report says. Figures are drawn when the page is written."""
     about, trials = analysis.about, analysis.trials
-    sections = [section for build in SECTIONS if (section := build(analysis))]
+    # The page names unconverged fits itself.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        sections = [section for build in SECTIONS if (section := build(analysis))]
     alerts = [SIMULATED] * analysis.simulated + [
         f"Do not rely on the fit of {name}. {fit.convergence}"
         for name, fit in analysis.fits.items()

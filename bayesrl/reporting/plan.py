@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.study import Study, read_study
@@ -15,9 +15,12 @@ from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
 from bayesrl.errors import BayesrlError, ModelError
+from bayesrl.inference.formulas import Structure
+from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.modeling.rule import suggest
 from bayesrl.reporting.analysis import About
 
 type ModelSpec = ModelLike | Mapping[str, Any]
@@ -25,15 +28,33 @@ type ModelSpec = ModelLike | Mapping[str, Any]
 DEFAULT_MODELS = ("delta", "decay")
 # Ranges come first, because a fixed value must lie in its range.
 _BY_PARAMETER = ("ranges", "fixed", "shared", "priors")
+_STRUCTURE = [field.name for field in fields(Structure)]
+_SAMPLING = [field.name for field in fields(Sampling)]
+_KINDS: dict[str, Any] = {
+    "name": str,
+    "choice_rule": str,
+    "perseveration": bool,
+    "shared": str | list | tuple,
+}
+
+
+class Job(NamedTuple):
+    """One fit to make."""
+
+    model: Model
+    structure: Structure
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The trials, the models by name, `fit`'s keywords, and what the report says of the study."""
+    """The trials, the fits to make by name, and what the report says of the study.
+
+    All the fits share one seed, so that one number reruns them.
+    """
 
     trials: Trials
-    models: dict[str, Model]
-    fit: dict[str, Any]
+    jobs: dict[str, Job]
+    sampling: Sampling
     about: About
 
 
@@ -71,21 +92,47 @@ def make_plan(
     if models is not None and not models:
         raise ModelError("The list of models is empty. Name some, as in delta,decay.")
     folder = Path() if models else source.folder
-    listed = [_model(spec, folder) for spec in models or study.models or DEFAULT_MODELS]
-    named = {model.name: model for model in _configured(listed, model_settings or {})}
-    if len(named) < len(listed):
-        names = [model.name for model in listed]
+    specs = [_spec(spec) for spec in models or study.models or DEFAULT_MODELS]
+    listed = _configured([_model(spec, folder) for spec in specs], model_settings or {})
+    names = [model.name for model in listed]
+    if len(set(names)) < len(names):
         raise ModelError(
             f"Two models are named {max(names, key=names.count)!r}. List each once, or give one "
             'another name, as in { model = "delta", initial_value = 0, name = "delta_from_0" }.'
         )
     given = study.fit | {key: value for key, value in (fit or {}).items() if value is not None}
-    task = checked_task(study.task, study.trials)
-    for model in named.values():
-        check_fittable(Kernel(study.trials, model))
-    # One seed is drawn for all the fits, so that one number reruns them.
-    settings = asdict(Sampling.from_keywords(**given))
-    return Plan(study.trials, named, settings, About(study.title, study.source, task=task))
+    if isinstance(stated := study.fit.get("formulas"), Mapping) and isinstance(
+        given["formulas"], Mapping
+    ):
+        given["formulas"] = {**stated, **given["formulas"]}
+    for key in given.keys() - {*_STRUCTURE, *_SAMPLING}:
+        raise BayesrlError(f"fit has no setting {key!r}. {suggest(key, _STRUCTURE + _SAMPLING)}")
+    sampling = Sampling.from_keywords(**_only(given, _SAMPLING))
+    common = Structure(**_only(given, _STRUCTURE))
+    free = dict.fromkeys(p.name for model in listed for p in model.free)
+    for name in common.formulas.keys() - free:
+        raise ModelError(
+            f"There is a formula for {name!r}, but no model has such a free parameter. "
+            f"{suggest(name, free)}"
+        )
+    if sampling.sampler == "nuts":
+        from bayesrl.inference.nuts import check_gradient
+
+        for model in listed:
+            check_gradient(model)
+    task, jobs = checked_task(study.task, study.trials), {}
+    for model, spec in zip(listed, specs, strict=True):
+        formulas = _only(common.formulas, [p.name for p in model.free])
+        structure = replace(replace(common, formulas=formulas), **_only(spec, _STRUCTURE))
+        jobs[model.name] = Job(model, structure)
+        kernel = Kernel(study.trials, model)
+        check_fittable(kernel)
+        build_hierarchy(study.trials, kernel.model, structure)
+    return Plan(study.trials, jobs, sampling, About(study.title, study.source, task=task))
+
+
+def _only(settings: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key in keys}
 
 
 def checked_task(task: TaskLike | None, trials: Trials) -> Task | None:
@@ -97,14 +144,21 @@ def checked_task(task: TaskLike | None, trials: Trials) -> Task | None:
     return found
 
 
-def _model(spec: ModelSpec, folder: Path) -> Model:
-    settings = dict(spec) if isinstance(spec, Mapping) else {"model": spec}
-    model = settings.pop("model", None)
-    if model is None:
-        raise BayesrlError(
+def _spec(spec: ModelSpec) -> dict[str, Any]:
+    if isinstance(spec, Mapping) and "model" not in spec:
+        raise ModelError(
             f"The model {spec} does not say which it is. Write it like "
             '{ model = "delta", initial_value = 0 }.'
         )
+    return dict(spec) if isinstance(spec, Mapping) else {"model": spec}
+
+
+def _model(spec: Mapping[str, Any], folder: Path) -> Model:
+    settings = {key: value for key, value in spec.items() if key not in _STRUCTURE}
+    model = settings.pop("model")
+    for key, kind in _KINDS.items():
+        if key in settings and not isinstance(settings[key], kind):
+            raise ModelError(f"The model {model} cannot have {key} = {settings[key]!r}.")
     if isinstance(model, str) and ".py" in model.lower():
         model = str(folder / Path(model).expanduser())
     return get_model(model, **settings)

@@ -92,7 +92,8 @@ def analyse(
         What the options pay, for reward ratios and predictive checks.
     title : str, optional
     **settings
-        Keywords of `fit`, such as ``seed``. They override the study file's.
+        Keywords of `fit`, such as ``seed`` or ``formulas``. They override the study file's.
+        A formula applies to every model that has its parameter.
 
     Returns
     -------
@@ -111,7 +112,7 @@ def carry_out(
 ) -> Report:
     """Run a plan. ``extras`` are text files, by name, to put beside the report."""
     if out is not None:
-        _folder(out).check([REPORT, *fit_files(plan.models).values(), *(extras or {})])
+        _folder(out).check([REPORT, *fit_files(plan.jobs).values(), *(extras or {})])
     analysis = Analysis(fit_models(plan, announce), plan.about)
     announce("Comparing and checking the models")
     page = comparison_page(analysis)
@@ -127,9 +128,9 @@ def carry_out(
 def fit_models(plan: Plan, announce: Announce) -> dict[str, Fit]:
     """Fit each of a plan's models."""
     fits = {}
-    for number, (name, model) in enumerate(plan.models.items(), start=1):
-        announce(f"Fitting {name} ({number} of {len(plan.models)})")
-        fits[name] = fit(plan.trials, model, **plan.fit)
+    for number, (name, job) in enumerate(plan.jobs.items(), start=1):
+        announce(f"Fitting {name} ({number} of {len(plan.jobs)})")
+        fits[name] = fit(plan.trials, job.model, **vars(job.structure), **vars(plan.sampling))
     return fits
 
 

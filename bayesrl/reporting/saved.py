@@ -12,11 +12,15 @@ from bayesrl.inference.results import Fit, load_fit
 from bayesrl.reporting.analysis import About, Analysis
 
 
+def as_plain(record: Any) -> dict[str, Any]:
+    """Turn a dataclass into dicts, lists, text and Python's own numbers."""
+    return json.loads(json.dumps(asdict(record), default=lambda number: number.tolist()))
+
+
 def stamp(fit: Fit, name: str, about: About) -> Fit:
     """Copy a fit, adding its name in the report and the report's record."""
     idata = fit.idata.copy()
-    record = json.dumps(asdict(about), default=lambda value: value.tolist())  # NumPy's numbers
-    idata.attrs = idata.attrs | {"report": record, "report_name": name}
+    idata.attrs = idata.attrs | {"report": json.dumps(as_plain(about)), "report_name": name}
     return replace(fit, idata=idata)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from bayesrl.reporting.text import printable
+from bayesrl.stats.evidence import format_bf
 
 MAX_ROWS_SHOWN = 2500
 _LATEX = str.maketrans(
@@ -39,7 +40,8 @@ def significant(value: float) -> str:
     return format(value, "z.3f" if abs(value) < 10 else "z,.1f").replace("-", "−")
 
 
-MODEL, SUBJECT = Column("Model"), Column("Subject")
+MODEL, SUBJECT, PARAMETER = Column("Model"), Column("Subject"), Column("Parameter")
+BF10 = Column("BF10", format_bf)
 INTERVAL_COLUMNS = {
     "mean": Column("Mean", significant),
     "lower": Column("2.5%", significant),

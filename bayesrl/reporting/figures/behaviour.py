@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
-from bayesrl.checks.choice_shares import RATIO, choice_share_tests, choice_shares
+from bayesrl.checks.choice_shares import RATIO, choice_share_tests, choice_shares, pair_name
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.figures import style
@@ -51,8 +51,6 @@ def draw_choice_shares(shares: pd.DataFrame, tests: pd.DataFrame) -> Figure:
         margin = stdtrit(len(share) - 1, 0.975) * share.sem()
         ends = np.clip(share.mean() + np.array([0, -margin, margin]), 0, 1)
         style.interval(axes, row, ends, style.OBSERVED)
-    style.name_rows(
-        axes, (f"{phase}: " * bool(phase) + f"{a} over {b}" for phase, a, b in pairs), 44
-    )
+    style.name_rows(axes, (pair_name(*pair) for pair in pairs), wrap=40)
     axes.set(xlim=(-0.02, 1.02), xlabel="Share of choices (the dashed line is chance)")
     return figure

@@ -54,7 +54,7 @@ def plot_parameters(fits: Fits) -> Figure:
             style.dots(axes, means, row + style.jitter(len(means), 0.6), looks[name].colour)
             group = analysis.groups[name].loc[f"group_{parameter}", ["mean", "lower", "upper"]]
             style.interval(axes, row, group, looks[name]._replace(colour=style.INK))
-        style.name_rows(axes, owners[parameter], 24)
+        style.name_rows(axes, owners[parameter], wrap=22)
         axes.set_title(style.label(parameter))
     return figure
 
@@ -115,6 +115,6 @@ def plot_convergence(fits: Fits) -> Figure:
     left.axvspan(MAX_R_HAT, high, color=style.PALE, alpha=0.4, linewidth=0, zorder=0)
     left.set(title="R-hat", xlim=(low, high))
     right.axvspan(0, MIN_ESS, color=style.PALE, alpha=0.4, linewidth=0, zorder=0)
-    right.set(title="Effective sample size (the lower of bulk and tail)", xlim=(0, None))
+    right.set(title="ESS (the lower of bulk and tail)", xlim=(0, None))
     style.name_rows(left, names)
     return figure

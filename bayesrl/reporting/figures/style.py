@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -84,10 +85,12 @@ def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
 
 def label(text: object, most: int = 32) -> str:
     """Make a user's label fit, and keep Matplotlib from reading it as mathematics."""
+    return _shortened(text, most).replace("$", r"\$")
+
+
+def _shortened(text: object, most: int) -> str:
     shown = printable(text)
-    if len(shown) > most:
-        shown = f"{shown[: most // 2]}…{shown[1 - most // 2 :]}"
-    return shown.replace("$", r"\$")
+    return shown if len(shown) <= most else f"{shown[: most // 2]}…{shown[1 - most // 2 :]}"
 
 
 def canvas(height: float) -> Figure:
@@ -107,9 +110,10 @@ def panels(n: int, across: int, height: float, **shared: Any) -> tuple[Figure, l
     return figure, axes[:n]
 
 
-def name_rows(axes: Axes, names: Iterable[object], most: int = 32) -> None:
-    """Label rows 0, 1, ... from the top down."""
-    labels = [label(name, most) for name in names]
+def name_rows(axes: Axes, names: Iterable[object], wrap: int = 26) -> None:
+    """Label rows 0, 1, ... from the top down, on two lines if a name is longer than ``wrap``."""
+    lines = (textwrap.wrap(_shortened(name, 2 * wrap - 4), wrap) for name in names)
+    labels = ["\n".join(label(line, 2 * wrap) for line in parts) for parts in lines]
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)

@@ -10,14 +10,13 @@ from bayesrl.data.trials import Trials
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.behaviour import MAX_PAIRS, draw_choice_shares
 from bayesrl.reporting.page import Heading, Items, Plot, Section
-from bayesrl.reporting.tables import Column, Table
+from bayesrl.reporting.tables import BF10, Column, Table
 from bayesrl.reporting.text import count, series
-from bayesrl.stats.bayes_factors import format_bf
 
 TEST_COLUMNS = {
     "t": Column("t", "z.2f"),
     "effect_size": Column("Effect size", "z.2f"),
-    "log_bf10": Column("BF10", format_bf),
+    "log_bf10": BF10,
     "note": Column("Why no test"),
 }
 BF_GUIDE = (

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 
 from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
+from bayesrl.inference.layout import describe_layout
 from bayesrl.inference.results import Fit
 from bayesrl.modeling.model import Model
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.page import Block, Code, Heading, Items, Section
+from bayesrl.reporting.saved import as_plain
 from bayesrl.reporting.sections.references import cited_in
 from bayesrl.reporting.text import count, fit_files, series
 
@@ -31,7 +34,7 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
         f"{count(trials.n_choices.sum(), 'choice')} by {count(trials.n_subjects, who)}, using "
         f"{software}.",
         *(_model(name, fit.model) for name, fit in fits.items()),
-        f"Rewards were divided by {scales}.",
+        "Rewards were not rescaled." if scales == "1" else f"Rewards were divided by {scales}.",
         *_inference({name: fit for name, fit in fits.items() if fit.model.free}),
         *(sentence for section in sections for sentence in section.methods),
     ]
@@ -89,6 +92,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
         }
         if found:
             stated.append(f"Priors on the {what} were {_mostly(found)}.")
+    layouts = {name: " ".join(describe_layout(fit.hierarchy)) for name, fit in fits.items()}
     runs = {
         name: f"{_SAMPLERS[fit.settings.sampler]}, keeping {fit.posterior.sizes['chain']} "
         f"chains of {fit.posterior.sizes['draw']:,} draws after warm-up (seed {fit.settings.seed})"
@@ -101,6 +105,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
         "Each participant's parameters were normally distributed around the group on the probit "
         "scale, and mapped onto their ranges.",
         *stated,
+        *(f"Under {name}: {layout}" for name, layout in layouts.items() if layout),
         f"Posteriors were drawn by {_grouped(runs)}.",
         f"The convergence criteria were {criteria} for every parameter (Vehtari et al., 2021). "
         f"{outcome}",
@@ -121,12 +126,13 @@ def _rerun(analysis: Analysis) -> list[str | Code]:
     files = fit_files(analysis.fits)
     lines = ["import bayesrl", "", "fits = {}"]
     for name, fit in analysis.fits.items():
-        s = fit.settings
-        settings = f"seed={s.seed}, sampler={s.sampler!r}, draws={s.draws}, chains={s.chains}"
+        keywords = asdict(fit.settings) | asdict(fit.structure)
+        settings = ", ".join(f"{k}={v!r}" for k, v in keywords.items() if k != "cores")
         lines += [
             f"saved = bayesrl.load_fit({files[name]!r})",
-            f"fits[{name!r}] = bayesrl.fit(saved.trials, saved.model, {settings}, "
-            f"max_rounds={s.max_rounds})",
+            f"fits[{name!r}] = bayesrl.fit(saved.trials, saved.model, {settings})",
         ]
-    lines.append("bayesrl.write_report(fits, 'rerun')")
+    if task := analysis.about.task:
+        lines.append(f"task = {as_plain(task)!r}")
+    lines.append(f"bayesrl.write_report(fits, 'rerun'{', task=task' * bool(task)})")
     return ["In Python, from the folder that holds this report:", Code("\n".join(lines))]

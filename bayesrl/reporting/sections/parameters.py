@@ -7,7 +7,16 @@ import pandas as pd
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
 from bayesrl.reporting.page import Plot, Section
-from bayesrl.reporting.tables import INTERVAL_COLUMNS, MODEL, SUBJECT, Column, Table, significant
+from bayesrl.reporting.tables import (
+    INTERVAL_COLUMNS,
+    MODEL,
+    PARAMETER,
+    SUBJECT,
+    Column,
+    Table,
+    significant,
+)
+from bayesrl.reporting.text import series
 
 
 def parameters(analysis: Analysis) -> Section | None:
@@ -16,13 +25,21 @@ def parameters(analysis: Analysis) -> Section | None:
         return None
     caption = (
         "The large marker is the value of the median person in the population, with its 95% "
-        "interval. The small dots are the people in the study, at their posterior means."
+        "interval. The small dots are the people in the study, at their posterior means. "
+        "A parameter can have the same name in two models and a different scale."
     )
     overview = Plot(
         "parameters", "Parameter estimates", caption, partial(plot_parameters, analysis)
     )
     section = Section("Parameters", [overview, _typical(analysis)])
     best = next(name for name in analysis.ranking if name in analysis.groups)
+    for name in analysis.groups:
+        if uninformed := analysis.fits[name].uninformed:
+            said = f"The data did not inform {series(uninformed)} in {name}: do not interpret "
+            said += "its estimates." if len(uninformed) == 1 else "their estimates."
+            section.blocks.append(said)
+            if name == best:
+                section.doubts.append(said)
     if analysis.trials.n_subjects > 1:
         caption = (
             "People are in order of their posterior mean (dots), with 95% intervals (lines). Where "
@@ -31,7 +48,7 @@ def parameters(analysis: Analysis) -> Section | None:
         )
         draw = partial(plot_subjects, analysis, best)
         section.blocks.append(Plot("subjects", f"Each person under {best}", caption, draw))
-    section.blocks.append(_group(analysis))
+    section.blocks += [*_correlations(analysis), _group(analysis)]
     section.blocks += [
         _people(analysis, name) for name in analysis.ranking if name in analysis.groups
     ]
@@ -53,13 +70,25 @@ def _typical(analysis: Analysis) -> Table:
     ]
     columns = {
         "model": MODEL,
-        "parameter": Column("Parameter"),
+        "parameter": PARAMETER,
         "meaning": Column("Meaning"),
         "range": Column("Range"),
     }
     caption = "Posterior means and 95% intervals, on each parameter's own scale."
     data = pd.DataFrame(rows)
-    return Table("parameters", "The median person", caption, data, columns | INTERVAL_COLUMNS, True)
+    data["note"] = data["uninformed"].map({True: "not informed", False: ""})
+    columns |= INTERVAL_COLUMNS | {"note": Column("Note")}
+    return Table("parameters", "The median person", caption, data, columns, main=True)
+
+
+def _correlations(analysis: Analysis) -> list[Table]:
+    data = pd.concat(analysis.groups, names=["model"]).reset_index()
+    data["pair"] = data["quantity"].str.extract(r"^correlation\[(.*)\]$")
+    if (data := data.dropna(subset="pair")).empty:
+        return []
+    columns = {"model": MODEL, "pair": Column("Pair"), **INTERVAL_COLUMNS}
+    caption = "Correlations across people on the probit scale, free of the noise of estimation."
+    return [Table("correlations", "Correlated parameters", caption, data, columns, main=True)]
 
 
 def _group(analysis: Analysis) -> Table:

@@ -29,6 +29,9 @@ REFERENCES = {
     "convergence of MCMC. Bayesian Analysis, 16(2), 667–718.",
     "Wagenmakers, 2007": "Wagenmakers, E.-J. (2007). A practical solution to the pervasive "
     "problems of p values. Psychonomic Bulletin & Review, 14(5), 779–804.",
+    "Wagenmakers et al., 2010": "Wagenmakers, E.-J., Lodewyckx, T., Kuriyal, H., & Grasman, R. "
+    "(2010). Bayesian hypothesis testing for psychologists: A tutorial on the Savage–Dickey "
+    "method. Cognitive Psychology, 60(3), 158–189.",
     "Watanabe, 2010": "Watanabe, S. (2010). Asymptotic equivalence of Bayes cross validation and "
     "widely applicable information criterion in singular learning theory. Journal of Machine "
     "Learning Research, 11, 3571–3594.",

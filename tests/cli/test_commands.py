@@ -1,0 +1,151 @@
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+
+import bayesrl
+from bayesrl.cli import main
+from bayesrl.reporting import run as running
+
+# Runs the command, and then names the heavy libraries that it loaded.
+WATCHED = """
+import atexit, runpy, sys
+atexit.register(lambda: print(sorted({"pymc", "arviz", "numba"} & set(sys.modules))))
+runpy.run_module("bayesrl", run_name="__main__")
+"""
+
+
+def in_new_process(*words, cwd):
+    command = [sys.executable, "-W", "error", "-c", WATCHED, *words]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def page_of(folder):
+    return BeautifulSoup((folder / "report.html").read_text(encoding="utf-8"), "html.parser")
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my data.csv").write_text(
+        "who,key,reward\n" + "".join(f"{s},{k},{k % 2}\n" for s in "abc" for k in (1, 2, 1, 1, 9))
+    )
+
+    def command(line, code=0):
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line))
+        printed = "".join(capsys.readouterr())
+        assert stop.value.code == code, printed
+        return printed
+
+    return command
+
+
+MINE = "'my data.csv' --column subject=who --column choice=key --missed 9"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder / "bayesrl-demo", in_new_process("demo", cwd=folder)
+
+
+def test_the_demo_finds_its_model_and_says_everywhere_that_it_is_simulated(demo):
+    out, printed = demo
+    assert "The decay model predicts the simulated choices best" in printed
+    assert "report.html" in printed
+    assert printed.splitlines()[-1] == "['numba']"
+    assert "simulated" in page_of(out).find(role="alert").text
+    for path in [*out.glob("tables/*"), *out.glob("figures/*"), *out.glob("*.csv")]:
+        assert "simulated" in path.read_text(encoding="utf-8").lower(), path.name
+
+
+def test_report_rebuilds_the_same_page_from_the_fits(demo, run):
+    out, before = demo[0], snapshot(demo[0])
+    (out / "report.html").unlink()
+    run(shlex.join(["report", str(out)]))
+    assert snapshot(out).keys() == before.keys()
+    assert [p.name for p, was in before.items() if p.read_bytes() != was and p.name[0] != "."] == []
+
+
+@pytest.mark.parametrize("words", [["--help"], ["check", "simulated_trials.csv"]])
+def test_help_and_check_stay_light(demo, words):
+    assert in_new_process(*words, cwd=demo[0]).splitlines()[-1] == "[]"
+
+
+def test_compare_beside_the_data_then_interrupted(run, tmp_path, monkeypatch):
+    data = snapshot(tmp_path)
+    line = (
+        f"compare {MINE} --models delta --title 'a; $(b) [red]' --draws 20 --max-rounds 1 --out ."
+    )
+    printed = run(line)
+    fit = bayesrl.load_fit("fits/delta.nc")
+    for text in (printed, page_of(tmp_path).find(role="alert").text):
+        assert "Do not rely on the fit of delta" in text
+        assert fit.convergence.failures[0] in text
+    rerun = shlex.split(page_of(tmp_path).pre.text)
+    assert rerun == ["bayesrl", *shlex.split(line), "--seed", str(fit.settings.seed)]
+    before = snapshot(tmp_path)
+    assert data.items() <= before.items()
+
+    def interrupt(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(running, "fit", interrupt)
+    run(line, code=130)
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare nothing.csv --out o", "nothing.csv"),
+        (f"compare {MINE} --out o --models delta,dekay", "Did you mean 'decay'"),
+        (f"compare {MINE} --out o --models ,", "empty"),
+        (f"compare {MINE} --out o --fix c=x", "needs a number"),
+        (f"compare {MINE} --out o --formula c", "Write it like"),
+        (f"compare {MINE} --out o --seed -1", "at least 0"),
+        (f"compare {MINE} --out 'my data.csv/o'", "not a folder"),
+        (f"check {MINE} --keep '\x1b[2J=1'", r"\x1b[2J"),
+        ("report .", "--out"),
+        ("report 'my data.csv' --out o", "not a fit"),
+        ("simulate abcd delta --out 'my data.csv'", "exists already"),
+        ("simulate abcd delta --set alpha=0.3 --out s.csv", "needs a value for c"),
+    ],
+)
+def test_mistakes_get_a_message_before_any_fitting(run, tmp_path, monkeypatch, line, message):
+    monkeypatch.delattr(running, "fit")
+    printed = run(line, code=1)
+    assert message in printed
+    assert "\x1b" not in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["my data.csv"]
+
+
+def test_check_writes_a_study_file_that_reads_the_same(run):
+    printed = run(f"check {MINE} --code choice:1=[red],2=B --drop subject=c --write-study s.toml")
+    assert "[red] (6), B (2)" in printed
+    assert run("check s.toml") in printed
+    assert "exists already" in run(f"check {MINE} --write-study s.toml", code=1)
+
+
+def test_simulate_writes_trials_that_read_back(run):
+    run("simulate abcd delta --set alpha=0.1,0.5 --set c=1 --subjects 2 --seed 3 --out s.csv")
+    values = {"alpha": [0.1, 0.1, 0.5, 0.5], "c": 1}
+    expected = bayesrl.simulate("abcd", "delta", values, seed=3)
+    assert bayesrl.read_trials("s.csv").fingerprint == expected.fingerprint
+    assert pd.read_csv("s_parameters.csv")["alpha"].tolist() == values["alpha"]
+
+
+def test_models(run):
+    listed = run("models")
+    assert all(name in listed for name in bayesrl.list_models())
+    assert "fixed at 0.2" in run("models delta+epsilon_greedy --fix epsilon=0.2")
