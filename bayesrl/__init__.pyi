@@ -6,7 +6,16 @@ from .checks.comparison import elpd as elpd
 from .checks.contrasts import contrasts as contrasts
 from .checks.contrasts import effect_tests as effect_tests
 from .checks.contrasts import experiments_differ as experiments_differ
+from .checks.generalisation import generalisation as generalisation
+from .checks.grid import parameter_grid as parameter_grid
+from .checks.grid import simulate_grid as simulate_grid
 from .checks.group_behaviour import group_tests as group_tests
+from .checks.latents import latents as latents
+from .checks.power_scaling import prior_sensitivity as prior_sensitivity
+from .checks.predictive import PredictiveCheck as PredictiveCheck
+from .checks.predictive import predictive_check as predictive_check
+from .checks.predictive import prior_predictive_check as prior_predictive_check
+from .checks.sensitivity import bic_sensitivity as bic_sensitivity
 from .checks.simulation import Simulation as Simulation
 from .checks.simulation import simulate as simulate
 from .data.read import read_trials as read_trials

@@ -137,8 +137,7 @@ class Model:
         scale = self.reward_scale or max(-low, high) or 1.0
         start = self.rule.initial_value if self.initial_value is None else self.initial_value
         if start is None:
-            two_valued = ((shown == low) | (shown == high)).all()
-            start = (low + high) / 2 if two_valued else float(shown.mean())
+            start = middle_reward(shown)
         ranges = dict(self.ranges)
         if start == "fit":
             ranges.setdefault(INITIAL_VALUE, (low, high) if low < high else (-scale, scale))
@@ -171,6 +170,13 @@ class Model:
         if start is None:
             return "the middle of the rewards"
         return "fitted" if start == "fit" else f"{start:g}"
+
+
+def middle_reward(rewards: np.ndarray) -> float:
+    """Give the midpoint of two distinct rewards, or the mean of more; NaN is ignored."""
+    shown = rewards[~np.isnan(rewards)]
+    low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
+    return (low + high) / 2 if ((shown == low) | (shown == high)).all() else float(shown.mean())
 
 
 def _is_number(value: Any) -> bool:

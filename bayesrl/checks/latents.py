@@ -1,0 +1,56 @@
+"""What a fitted model holds on each trial, for use as regressors."""
+
+import numpy as np
+import pandas as pd
+
+from bayesrl.checks.simulation import checked_count
+from bayesrl.inference.results import Fit
+from bayesrl.jit import thread_map
+
+_LABELS = ("experiment", "subject", "episode", "phase", "trial", "offered", "choice")
+
+
+def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
+    """Give each trial's values, choice probabilities and prediction error, on the real history.
+
+    Parameters
+    ----------
+    fit : Fit
+    draws : int
+        How many posterior draws to average.
+
+    Returns
+    -------
+    DataFrame
+        A row a trial, in the input's order and under its position there. After the trial's labels
+        and shown ``reward`` come the posterior ``_mean`` and ``_sd`` of:
+
+        - ``chosen_value`` and ``chosen_probability``, which are blank on a missed trial;
+        - ``prediction_error``, which is also blank without feedback;
+        - ``value_<option>``, before the choice;
+        - ``probability_<option>``, which is blank where the option was not offered.
+
+        Values and errors are on the model's scale, where rewards are divided by
+        ``fit.model.reward_scale``.
+    """
+    trials, kernel = fit.trials, fit.hierarchy.kernel()
+    effects = fit.sampled(checked_count("draws", draws, lowest=2))[1]
+
+    def summarise(subject: int) -> np.ndarray:
+        values = kernel.latents(subject, effects[:, subject])
+        return np.stack([values.mean(axis=2), values.std(axis=2, ddof=1)], axis=2)
+
+    found = np.concatenate(thread_map(summarise, range(trials.n_subjects), fit.settings.cores))
+    n, rows = trials.n_options, np.arange(len(trials))
+    made, shown = trials.choice[:, None] >= 0, ~np.isnan(trials.reward[:, None])
+    quantities = {
+        "chosen_value": np.where(made, found[rows, trials.choice], np.nan),
+        "chosen_probability": np.where(made, found[rows, n + trials.choice], np.nan),
+        "prediction_error": np.where(shown, found[:, -1], np.nan),
+    }
+    names = [f"{kind}_{option}" for kind in ("value", "probability") for option in trials.options]
+    quantities |= {name: found[:, i] for i, name in enumerate(names)}
+    columns = [f"{name}_{moment}" for name in quantities for moment in ("mean", "sd")]
+    numbers = pd.DataFrame(np.hstack(list(quantities.values())), trials.table.index, columns)
+    labels = trials.table[[name for name in _LABELS if name in trials.table]]
+    return pd.concat([labels.assign(reward=trials.reward), numbers], axis=1).sort_index()

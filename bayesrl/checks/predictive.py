@@ -1,0 +1,219 @@
+"""Predictive checks: whether a model can produce the behaviour that it was fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from bayesrl.checks.behaviour import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
+from bayesrl.checks.populations import draw_effects, draw_groups
+from bayesrl.checks.predictive_table import ALL, PredictiveTable, Statistics, subject_groups
+from bayesrl.checks.replicates import FreePlay, OneStep
+from bayesrl.checks.simulation import checked_count, checked_seed
+from bayesrl.data.read import TrialSource, read_trials
+from bayesrl.data.task_library import TaskLike, get_task
+from bayesrl.engine.kernel import resolve
+from bayesrl.engine.simulation_rewards import NoRewardSourceError, reward_source
+from bayesrl.errors import BayesrlError
+from bayesrl.inference.hierarchy import Hierarchy
+from bayesrl.inference.layout import build_hierarchy
+from bayesrl.inference.results import Fit
+from bayesrl.modeling.registry import ModelLike, get_model
+
+type Method = Literal["free", "one_step"]
+
+_FEWEST_DRAWS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictiveCheck:
+    """Observed against predicted behaviour. Print it for the verdict.
+
+    Attributes
+    ----------
+    model : str
+    source : {"posterior", "prior"}
+    method : {"free", "one_step"}
+        What was done, which is one step ahead where no rewards could be simulated.
+    rewards : {"task", "recorded", "resampled"} or None
+        Where a free simulation's rewards came from.
+    description : str
+        The method in words, with the reason if it is not the one asked for.
+    table : DataFrame
+        - ``level`` ("all", a grouping column, or "subject") and ``unit``, its label.
+        - ``statistic``: "choice share", "choice curve", "reward curve", "win-stay", "lose-shift"
+          or your own; with its ``phase``, ``offered`` set and ``option``, where it has them, and
+          the ``trial`` of the episode at which a curve's block starts.
+        - ``observed`` and ``predicted``, each a mean over ``n_subjects``; ``lower`` and ``upper``,
+          the 95% predictive interval; ``z``, the gap in SDs.
+        - ``misfit``: the gap is beyond chance, allowing for all the statistics of this unit.
+    calibration : DataFrame or None
+        One step ahead only. A row a tenth of the probability scale: the mean ``predicted``
+        probability, the ``observed`` share of its ``n`` offers that were taken, and ``lower`` and
+        ``upper``, between which that share would fall 95 times in 100.
+    seed : int
+    """
+
+    model: str
+    source: str
+    method: Method
+    rewards: str | None
+    description: str
+    table: pd.DataFrame
+    calibration: pd.DataFrame | None
+    seed: int
+
+    @property
+    def overall(self) -> pd.DataFrame:
+        """The rows of `table` for all subjects together."""
+        return self.table[self.table["level"] == ALL].drop(columns=["level", "unit"])
+
+    @property
+    def passed(self) -> bool:
+        """Whether no statistic of all subjects together is a misfit."""
+        return not self.overall["misfit"].any()
+
+    @property
+    def verdict(self) -> str:
+        """The result in a sentence or two."""
+        rows = self.overall
+        how = "In free simulation" if self.method == "free" else "One step ahead"
+        who = self.model if self.source == "posterior" else f"the prior of {self.model}"
+        if self.passed:
+            return f"{how}, {who} is consistent with all {len(rows)} summaries of behaviour."
+        missed = rows[rows["misfit"]]
+        worst = missed.loc[missed["z"].abs().idxmax()]
+        return (
+            f"{how}, {who} misses {len(missed)} of {len(rows)} summaries of behaviour. The "
+            f"clearest miss is {describe_statistic(worst)}: observed {worst['observed']:.2f}, "
+            f"predicted {worst['predicted']:.2f} (95% interval {worst['lower']:.2f} to "
+            f"{worst['upper']:.2f})."
+        )
+
+    def __repr__(self) -> str:
+        return f"{self.verdict}\n{self.description}"
+
+
+def describe_statistic(row: pd.Series) -> str:
+    """Name a row of a check's table in words."""
+    share = f"the share of {row['option']} on {row['offered']}"
+    share += f" in {row['phase']}" * bool(row["phase"])
+    block = f"in the block from trial {row['trial']}"
+    names = {SHARE: share, CURVE: f"{share}, {block}", REWARD_CURVE: f"the mean reward {block}"}
+    names |= {rate: f"the {rate} rate" for rate in (WIN_STAY, LOSE_SHIFT)}
+    return names.get(row["statistic"], row["statistic"])
+
+
+@dataclass(frozen=True)
+class _Request:
+    task: TaskLike | None = None
+    method: Method = "free"
+    statistics: Statistics | None = None
+    by: str | Sequence[str] | None = None
+    draws: int = 200
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        checked_count("draws", self.draws, _FEWEST_DRAWS)
+        if self.method not in ("free", "one_step"):
+            raise BayesrlError(f"method must be 'free' or 'one_step', not {self.method!r}.")
+
+
+def predictive_check(fit: Fit, **options: Any) -> PredictiveCheck:
+    """Compare people's behaviour with what their fitted model does (Palminteri et al. 2017).
+
+    Parameters
+    ----------
+    fit : Fit
+    **options
+        task : Task, str or Path
+            What the options pay. Without it, rewards are the outcomes recorded for every option,
+            or else are resampled from each option's observed rewards. If those drift, the check
+            says so and is made one step ahead.
+        method : {"free", "one_step"}
+            By default the model makes its own choices on each person's offers and learns from its
+            own rewards. One step ahead, it makes each choice after the person's real history,
+            which is an easier test.
+        statistics : dict of str to callable
+            More statistics. Each takes one subject's trial table and gives a number. In a
+            replicate only ``choice`` and ``reward`` change; one step ahead, ``reward`` is blank.
+        by : str or list of str
+            Columns that group subjects; by default ``experiment`` and ``group``, if present.
+        draws : int
+            Replicates of the whole study; 200 by default.
+        seed : int
+            By default the fit's.
+
+    Returns
+    -------
+    PredictiveCheck
+    """
+    request = _Request(**options)
+    seed = checked_seed(fit.settings.seed if request.seed is None else request.seed)
+    effects = fit.sampled(request.draws)[1]
+    effects = effects[np.arange(request.draws) % len(effects)]
+    return _check(fit.hierarchy, effects, "posterior", request, seed, fit.settings.cores)
+
+
+def prior_predictive_check(
+    trials: TrialSource, model: ModelLike | Fit, **options: Any
+) -> PredictiveCheck:
+    """Compare people's behaviour with what a model's priors allow, before any fitting.
+
+    Parameters
+    ----------
+    trials : Trials, DataFrame or path
+    model : str, Rule, Model or Fit
+        A fit of these trials brings its priors on covariates' effects too.
+    **options
+        As in `predictive_check`. By default a seed is drawn, and recorded.
+
+    Returns
+    -------
+    PredictiveCheck
+    """
+    request, trials = _Request(**options), read_trials(trials)
+    if isinstance(model, Fit):
+        hierarchy = build_hierarchy(trials, model.model, model.hierarchy.structure)
+    else:
+        hierarchy = build_hierarchy(trials, resolve(get_model(model), trials))
+    seed = checked_seed(request.seed)
+    # Subjects' streams are [seed, subject], and this must be none of them.
+    rng = np.random.default_rng(seed).spawn(1)[0]
+    effects = draw_effects(hierarchy, draw_groups(hierarchy, request.draws, rng), rng)
+    return _check(hierarchy, effects, "prior", request, seed, None)
+
+
+def _check(
+    hierarchy: Hierarchy,
+    effects: np.ndarray,
+    source: str,
+    request: _Request,
+    seed: int,
+    cores: int | None,
+) -> PredictiveCheck:
+    trials, kernel, rewards, reason = hierarchy.trials, hierarchy.kernel(), None, ""
+    table = PredictiveTable(trials, request.statistics or {}, subject_groups(trials, request.by))
+    if request.method == "free":
+        try:
+            rewards = reward_source(
+                trials, None if request.task is None else get_task(request.task)
+            )
+        except NoRewardSourceError as error:
+            reason = f" Free simulation was not possible. {error}"
+    name = hierarchy.model.name
+    if rewards is not None:
+        rows = table.fill(FreePlay(kernel, rewards), effects, seed, cores)
+        description = (
+            "The model made its own choices on each person's offers and learned from its own "
+            f"rewards, which came from {rewards.description}."
+        )
+        return PredictiveCheck(name, source, "free", rewards.kind, description, rows, None, seed)
+    steps = OneStep(kernel)
+    rows = table.fill(steps, effects, seed, cores)
+    description = f"The model made each choice after the person's real history.{reason}"
+    return PredictiveCheck(
+        name, source, "one_step", None, description, rows, steps.calibration(), seed
+    )
