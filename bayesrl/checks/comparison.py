@@ -7,9 +7,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from bayesrl.checks.marginal import marginal_log_likelihood
+from bayesrl.checks.marginal import subject_scores
 from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.results import Fit
 from bayesrl.jit import thread_map
@@ -44,21 +43,11 @@ def elpd(fit: Fit, unit: Unit = "subject") -> pd.DataFrame:
         raise BayesrlError(f"unit must be 'subject' or 'trial', not {unit!r}.")
     scores = _scored.setdefault(fit, {})
     if unit not in scores:
-        # Subjects already run on every core.
-        with threadpool_limits(1):
-            scores[unit] = _by_subject(fit) if unit == "subject" else _by_trial(fit)
+        scores[unit] = _judge(*(subject_scores(fit) if unit == "subject" else _by_trial(fit)))
     return scores[unit].copy()
 
 
-def _by_subject(fit: Fit) -> pd.DataFrame:
-    marginals = marginal_log_likelihood(fit)
-    table = pd.DataFrame(pointwise_elpd(marginals.log_likelihood)._asdict(), fit.trials.subjects)
-    return _judge(table, marginals.log_likelihood.shape[1]).assign(
-        integration_error=marginals.error
-    )
-
-
-def _by_trial(fit: Fit) -> pd.DataFrame:
+def _by_trial(fit: Fit) -> tuple[pd.DataFrame, int]:
     kernel, effects = fit.hierarchy.kernel(), fit.sampled(_TRIAL_DRAWS)[1]
     scores = thread_map(
         lambda s: pointwise_elpd(np.ascontiguousarray(kernel.pointwise(s, effects[:, s]))),
@@ -67,7 +56,7 @@ def _by_trial(fit: Fit) -> pd.DataFrame:
     )
     columns = dict(zip(scores[0]._fields, np.hstack(scores), strict=True))
     table = pd.DataFrame(columns, fit.trials.table.index)[fit.trials.choice >= 0]
-    return _judge(table, len(effects)).assign(integration_error=0.0)
+    return table.assign(integration_error=0.0), len(effects)
 
 
 def _judge(table: pd.DataFrame, n_draws: int) -> pd.DataFrame:

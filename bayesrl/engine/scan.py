@@ -113,12 +113,17 @@ def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
     first = fixed | columns | {key: pt.constant(values[0]) for key, values in sequences.items()}
     outputs = pytensor.scan(
         step,
-        sequences=[pt.constant(values) for values in sequences.values()],
+        sequences=[_shared(key, values) for key, values in sequences.items()],
         outputs_info=[*(pt.specify_shape(trace, shape) for trace in begin(first)), None],
         non_sequences=list(columns.values()),
         return_updates=False,
     )
     return outputs[-1]
+
+
+def _shared(key: tuple[str, Any], values: np.ndarray) -> Any:
+    # Large constants would be compiled into the function, which could then not be cached.
+    return pytensor.shared(values, name=f"{key[0]}_{key[1]}", shape=values.shape)
 
 
 def _log_share(logit: Any, chosen: Any, offered: Any, greedy: bool) -> Any:

@@ -28,22 +28,30 @@ def update_subjects(
 ) -> None:
     """Take each subject's steps. ``chain.normal`` must be that of the current group vector."""
     for s in range(len(chain.effects)):
-        stratum = population.stratum[s]
-        mean = chain.normal.mean[stratum]
-        for d in range(len(chain.scale)):
-            chain.anchor[d], chain.scale[d] = frame(
-                proposals.pooling[s, d],
-                mean[d],
-                proposals.typical_mean[stratum, d],
-                chain.normal.log_sigma[d],
-            )
+        mean = chain.normal.mean[population.stratum[s]]
+        set_frame(population, proposals, chain, s)
         for kind in range(2):
             for _ in range(repeats(proposals.rate[s, kind], rng)):
                 if kind == INDEPENDENT:
-                    _independent_steps(kernel, proposals, chain, s, mean, rng)
+                    weigh_proposals(kernel, proposals, chain, s, mean, rng)
+                    _independent_steps(proposals, chain, s, rng)
                 else:
                     _local_steps(kernel, proposals, chain, s, mean, rng)
                 chain.subject_tally[s, kind, 2] += 1
+
+
+@compiled_inline
+def set_frame(population: Population, proposals: Proposals, chain: Chain, s: int) -> None:
+    """Set the chain's anchor and scale for a subject."""
+    stratum = population.stratum[s]
+    mean = chain.normal.mean[stratum]
+    for d in range(len(chain.scale)):
+        chain.anchor[d], chain.scale[d] = frame(
+            proposals.pooling[s, d],
+            mean[d],
+            proposals.typical_mean[stratum, d],
+            chain.normal.log_sigma[d],
+        )
 
 
 @compiled_inline
@@ -80,7 +88,7 @@ def _log_normal(whitener: np.ndarray, points: np.ndarray, mean: np.ndarray) -> A
 
 
 @compiled_inline
-def _independent_steps(
+def weigh_proposals(
     kernel: Bound,
     proposals: Proposals,
     chain: Chain,
@@ -88,13 +96,20 @@ def _independent_steps(
     mean: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Take 7 steps of an independence sampler. Lane 0 keeps the current point."""
+    """Put the log importance weights of the current point and 7 proposals in ``chain.density``."""
     _fill_lanes(chain, s)
     for lane in range(1, LANES):
         _propose(proposals, chain, s, mean, lane, rng)
     run(kernel, s, chain.inputs, chain.outputs, LANES)
     ratio = _log_proposal_over_prior(proposals, chain, s, mean)
     lanes.store(chain.density, 0, lanes.sub(lanes.load(chain.outputs, 0), ratio))
+
+
+@compiled_inline
+def _independent_steps(
+    proposals: Proposals, chain: Chain, s: int, rng: np.random.Generator
+) -> None:
+    """Take 7 steps of an independence sampler through the points just weighed."""
     current = 0
     for lane in range(1, LANES):
         accept = chain.density[lane] > chain.density[current] - rng.standard_exponential()
@@ -145,7 +160,7 @@ def _log_proposal_over_prior(proposals: Proposals, chain: Chain, s: int, mean: n
         top = lanes.maximum(term, highest)
         total = lanes.mul(total, lanes.exp(lanes.sub(highest, top)))
         highest, total = top, lanes.add(total, lanes.exp(lanes.sub(term, top)))
-    return lanes.add(highest, lanes.log(total))
+    return lanes.add(highest, lanes.log(lanes.mul(total, FROM_GROUP)))
 
 
 @compiled_inline
