@@ -1,0 +1,82 @@
+"""The default sampler against exact answers."""
+
+import json
+
+import arviz as az
+import numpy as np
+import pytest
+from scipy import stats
+
+import bayesrl
+from tests.oracles import FIRST, Quadrature, simulated_delta_learners
+
+
+def varied(rng):
+    return simulated_delta_learners(rng, rng.uniform(0.1, 0.7, 8), rng.uniform(0.5, 2, 8), 30)
+
+
+CASES = {
+    "8 subjects by 30 trials": (varied, {}),
+    "no true spread": (lambda rng: simulated_delta_learners(rng, [0.3] * 12, [1.3] * 12, 60), {}),
+    "one subject": (lambda rng: simulated_delta_learners(rng, [0.3], [1.5], 100), {}),
+    "a user's priors": (
+        varied,
+        {
+            "mu_alpha": ("Normal(1, 0.3)", stats.norm(1, 0.3)),
+            "mu_c": ("Uniform(-3, -0.8)", stats.uniform(-3, 2.2)),
+            "sigma_alpha": ("Gamma(6, 4)", stats.gamma(6, scale=1 / 4)),
+            "sigma_c": ("Exponential(4)", stats.expon(scale=1 / 4)),
+        },
+    ),
+}
+
+
+def assert_matches(fit, exact):
+    """Every mean and mean square is within 4 Monte Carlo errors: 1 in 16,000 fails by chance."""
+    assert fit.converged
+    for power in (1, 2):
+        draws = fit.posterior**power
+        error = az.mcse(draws)
+        for name in draws:
+            gap = np.abs(draws[name].mean(("chain", "draw")) - exact.moment(name, power))
+            assert (gap < 4 * error[name]).all(), (name, power)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_weak_data_match_quadrature(case):
+    make, priors = CASES[case]
+    table = make(np.random.default_rng(0))
+    model = bayesrl.get_model("delta", priors={name: text for name, (text, _) in priors.items()})
+    exact = Quadrature(table, {name: frozen for name, (_, frozen) in priors.items()})
+    fit = bayesrl.fit(table, model, seed=0)
+    assert_matches(fit, exact)
+    scores = bayesrl.elpd(fit)
+    trusted = scores["reliable"].to_numpy()
+    assert trusted.mean() > 0.8 or case == "one subject"
+    np.testing.assert_allclose(scores["loo"][trusted], exact.leave_one_out()[trusted], atol=0.1)
+    np.testing.assert_allclose(scores["waic"][trusted], exact.waic()[trusted], atol=0.1)
+
+
+def test_nuts_on_the_scan_matches_quadrature():
+    table = simulated_delta_learners(np.random.default_rng(0), [0.2, 0.4, 0.6], [1, 1.5, 1.2], 20)
+    fit = bayesrl.fit(table, "delta", sampler="nuts", seed=0)
+    assert "diverging" in fit.idata["sample_stats"]
+    assert_matches(fit, Quadrature(table))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("rule", FIRST)
+def test_real_data_match_the_reference(rule, seed, worthy, reference, shared):
+    group = json.loads((shared / "reference" / "worthy2018_group.json").read_text())[rule]
+    fit = bayesrl.fit(worthy, rule, seed=seed)
+    assert fit.converged
+    means = fit.posterior.mean(("chain", "draw"))
+    for name, expected in group["group_probit_scale"].items():
+        assert abs(means[name] - expected["mean"]) < 0.25 * expected["sd"]
+    for name in (FIRST[rule], "c"):
+        gap = np.abs(means[name].values - reference[f"{rule}_{name}_mean"])
+        assert (gap < 0.25 * reference[f"{rule}_{name}_sd"]).all()
+    by_subject, by_trial = (bayesrl.compare([fit], unit).iloc[0] for unit in ("subject", "trial"))
+    assert by_subject["elpd"] == pytest.approx(group["elpd_leave_subject_out"], abs=2)
+    assert by_subject["integration_error"] < 0.2
+    assert by_trial["elpd_waic"] == pytest.approx(group["elpd_waic_trial"], abs=5)

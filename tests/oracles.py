@@ -1,0 +1,134 @@
+"""Plain, slow versions of what the package computes, sharing no code with it."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from scipy.special import logsumexp
+
+FIRST = {"delta": "alpha", "decay": "decay"}
+
+
+def loop_log_probabilities(rows, rule, rate, c, start, scale, options):
+    """Each choice's log probability for one subject; rate and c may be arrays."""
+    theta, episode, values, found = 3.0**c - 1, object(), {}, []
+    for row in rows.to_dict("records"):
+        if row.get("episode") != episode:
+            episode, values = row.get("episode"), dict.fromkeys(options, start / scale + 0 * rate)
+        if pd.isna(row["choice"]):
+            continue
+        offered = row["offered"].split("|") if "offered" in row else options
+        logits = np.array(np.broadcast_arrays(*(theta * values[option] for option in offered)))
+        found.append(theta * values[row["choice"]] - np.logaddexp.reduce(logits))
+        if pd.isna(row["reward"]) or row.get("feedback") == 0:
+            continue
+        reward, choice = row["reward"] / scale, row["choice"]
+        if rule == "delta":
+            values[choice] = values[choice] + rate * (reward - values[choice])
+        else:
+            values = {option: rate * value for option, value in values.items()}
+            values[choice] = values[choice] + reward
+    return np.array(found)
+
+
+def irregular_table(rng, lengths, n_options=4):
+    """Random choices with missed trials, hidden and blank rewards, any offers, and episodes."""
+    options, rows = list("ABCDEFGH"[:n_options]), []
+    for subject, length in enumerate(lengths):
+        episode = 0
+        for trial in range(length):
+            episode += rng.random() < 3 / length
+            offered = rng.permutation(options)[: rng.integers(1, n_options + 1)]
+            missed = trial > 0 and rng.random() < 0.1
+            rows.append(
+                {
+                    "subject": f"s{subject}",
+                    "episode": episode,
+                    "offered": "|".join(offered),
+                    "choice": None if missed else str(rng.choice(offered)),
+                    "reward": math.nan if missed or rng.random() < 0.1 else rng.normal(2, 5),
+                    "feedback": int(rng.random() > 0.1),
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def simulated_delta_learners(rng, alphas, cs, n_trials):
+    """Delta learners on two options that pay 1 with probability .7 and .3."""
+    rows = []
+    for subject, (alpha, c) in enumerate(zip(alphas, cs, strict=True)):
+        values = [0.5, 0.5]
+        for _ in range(n_trials):
+            choice = int(rng.random() * (1 + math.exp((3**c - 1) * (values[0] - values[1]))) < 1)
+            reward = float(rng.random() < (0.7, 0.3)[choice])
+            values[choice] += alpha * (reward - values[choice])
+            rows.append((subject + 1, "AB"[choice], reward))
+    return pd.DataFrame(rows, columns=["subject", "choice", "reward"])
+
+
+class Quadrature:
+    """The exact posterior of hierarchical Delta on 0/1 rewards, from grids at both levels.
+
+    Priors are frozen SciPy distributions by name. A coarse pass finds where the group's posterior
+    lies, and a second covers just that.
+    """
+
+    def __init__(self, table, priors=None):
+        self.edges = np.concatenate([[-np.inf], np.linspace(-5, 5, 301), [np.inf]])
+        z = np.clip((self.edges[1:] + self.edges[:-1]) / 2, -5.2, 5.2)
+        self.natural = {"alpha": stats.norm.cdf(z), "c": 5 * stats.norm.cdf(z)}
+        alpha, c = self.natural["alpha"][:, None], self.natural["c"]
+        self.likelihood = [
+            np.exp(loop_log_probabilities(rows, "delta", alpha, c, 0.5, 1, "AB").sum(axis=0))
+            for _, rows in table.groupby("subject", sort=False)
+        ]
+        self.priors = {f"mu_{name}": stats.norm() for name in self.natural}
+        self.priors |= {f"sigma_{name}": stats.halfnorm() for name in self.natural} | (priors or {})
+        spans = {name: prior.ppf([1e-6, 1 - 1e-5]) for name, prior in self.priors.items()}
+        self._cover(spans, 30)
+        for name, (low, high) in spans.items():
+            held = self.group[name][self._margin(name) > 1e-7]
+            pad = (high - low) / 30
+            spans[name] = max(low, held.min() - pad), min(high, held.max() + pad)
+        self._cover(spans, 44)
+
+    def _cover(self, spans, cells):
+        self.group, self.mass, log_prior = {}, [], []
+        for name in self.natural:
+            mu, sigma = f"mu_{name}", f"sigma_{name}"
+            middles = [np.linspace(*spans[x], 2 * cells + 1)[1::2] for x in (mu, sigma)]
+            means, sds = (x.ravel() for x in np.meshgrid(*middles))
+            self.group |= {mu: means, sigma: sds}
+            self.mass.append(np.diff(stats.norm.cdf(self.edges, means[:, None], sds[:, None])))
+            log_prior.append(self.priors[mu].logpdf(means) + self.priors[sigma].logpdf(sds))
+        self.marginal = [self.mass[0] @ x @ self.mass[1].T + 1e-300 for x in self.likelihood]
+        log_joint = np.add.outer(*log_prior) + sum(map(np.log, self.marginal))
+        self.weight = np.exp(log_joint - logsumexp(log_joint))
+
+    def _margin(self, name):
+        return self.weight.sum(axis=int(name.endswith("alpha")))
+
+    @cached_property
+    def _subjects(self):
+        pairs = zip(self.likelihood, self.marginal, strict=True)
+        return np.array([self.mass[0].T @ (self.weight / m) @ self.mass[1] * x for x, m in pairs])
+
+    def moment(self, name, power=1):
+        """A group quantity's posterior moment, or a parameter's for each subject."""
+        if name in self.group:
+            return self._margin(name) @ self.group[name] ** power
+        return self._subjects.sum(axis=2 if name == "alpha" else 1) @ self.natural[name] ** power
+
+    def leave_one_out(self):
+        """Each subject's log probability given the others."""
+        return np.array([-np.log((self.weight / marginal).sum()) for marginal in self.marginal])
+
+    def waic(self):
+        """Each subject's WAIC score, with their own parameters integrated out."""
+        means = [
+            [(self.weight * x).sum() for x in (m, np.log(m), np.log(m) ** 2)] for m in self.marginal
+        ]
+        likelihood, log, square = np.transpose(means)
+        return np.log(likelihood) - (square - log**2)
