@@ -129,11 +129,11 @@ def _only(found: list[str], stated: str | None, setting: str) -> str:
 
 
 def _excel(data: bytes, layout: Layout) -> pd.DataFrame:
-    workbook = _extra("python_calamine", "excel").CalamineWorkbook
-    book = workbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+    book = _extra("python_calamine", "excel").CalamineWorkbook.from_filelike(io.BytesIO(data))
 
     def rows(sheet: str, most: int | None = None) -> list[list[str]]:
-        grid = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False, nrows=most)
+        found = book.get_sheet_by_name(sheet, load_merged_cells=False)
+        grid = found.to_python(skip_empty_area=False, nrows=most)
         return [[str(cell) for cell in row] for row in grid]
 
     def has_header(sheet: str) -> bool:
