@@ -42,8 +42,8 @@ def build_trials(rows: Rows, layout: Layout) -> Trials:
     table: dict[str, Any] = {role: _typed(reader, role, column) for role, column in labels.items()}
     if trial is not None:
         problem = "is not a trial number. Fill it in, or leave such rows out with keep or drop."
-        rows.refuse(np.isnan(trial), reader.roles["trial"][0], problem)
-        table["trial"] = _whole(trial)
+        rows.refuse(pd.isna(trial), reader.roles["trial"][0], problem)
+        table["trial"] = trial
     if choices.offered is not None:
         table["offered"] = choices.offered
     table |= {"choice": choices.chosen, **rewards}
@@ -62,14 +62,13 @@ def _trial(reader: Reader) -> np.ndarray | None:
     if "trial" not in reader.roles:
         return None
     trial = reader.numbers(reader.roles["trial"][0], "trial")
-    return None if np.isnan(trial).all() else trial
+    return None if np.isnan(trial).all() else _whole(trial)
 
 
 def _rank(trial: np.ndarray) -> np.ndarray:
     """Return small integers that sort as the trial numbers do."""
-    whole = _whole(trial)
-    small = whole.dtype.kind == "i" and np.ptp(whole) < 2**24
-    return whole if small else pd.factorize(trial, sort=True)[0]
+    small = trial.dtype.kind == "i" and 0 <= trial.min() <= trial.max() < 2**24
+    return trial if small else pd.factorize(trial, sort=True)[0]
 
 
 def _whole(values: np.ndarray) -> np.ndarray:

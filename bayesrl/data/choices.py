@@ -154,7 +154,8 @@ def _check(reader: Reader, choices: Choices, stated: list[str]) -> None:
         offers = [set(text.split("|")) for text in choices.offered.categories]
         absent = [[label not in offer for label in chosen.categories] for offer in offers]
         # The padding is for a blank, whose code is -1.
-        stray = np.pad(absent, (0, 1))[choices.offered.codes, chosen.codes]
+        pairs = (choices.offered.codes.astype(np.int32) + 1) * (len(absent[0]) + 1) + chosen.codes
+        stray = np.pad(absent, (1, 0)).take(pairs + 1)
         if stray.any():
             rows.refuse(
                 stray,

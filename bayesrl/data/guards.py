@@ -49,12 +49,14 @@ def _missed_codes(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
             continue
         rows = chosen.codes == code
         paid = np.unique(reward[rows & ~np.isnan(reward)])
-        never_pays = len(paid) == 0 or (len(paid) == 1 and paid[0] <= max(0, np.nanmin(reward)))
+        number = int(label) if label.lstrip("-").isdecimal() else np.nan
+        unpaid = len(paid) == 0 or (
+            len(paid) == 1 and (paid[0] <= max(0, np.nanmin(reward)) or paid[0] == number)
+        )
+        # 9 beside 8 is an option like the rest, and so is 0 beside 1 unless it is rare.
+        in_series = str(number + 1 if number <= 0 else number - 1) in chosen.categories
         rare = rows.sum() < (chosen.codes >= 0).sum() / n_options / 2
-        # 0 beside 1, or 9 beside 8, may be an option like the rest. 999 beside 1 and 2 is not.
-        steps = (-1, 1) if label.lstrip("-").isdecimal() else ()
-        in_series = any(str(int(label) + step) in chosen.categories for step in steps)
-        if never_pays and (rare or not in_series or len(paid) == 0):
+        if unpaid and (not in_series or (number <= 0 and (rare or len(paid) == 0))):
             reader.rows.refuse(
                 rows,
                 reader.roles["choice"][0],

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -157,8 +158,12 @@ def _require(reader: Reader, role: str) -> None:
 def _filter(reader: Reader) -> None:
     rows, layout = reader.rows, reader.layout
 
+    @cache
+    def labels(role: str) -> pd.Categorical:
+        return cells.labels(rows.frame[reader.roles[role][0]])
+
     def cell_is(role: str, text: str) -> np.ndarray:
-        column = cells.labels(rows.frame[reader.roles[role][0]])
+        column = labels(role)
         return cells.among(column.categories.str.lower() == text.lower(), column, blank=not text)
 
     # All the tests see every row, so that one which matches nothing can be told from the rest.
@@ -173,6 +178,8 @@ def _filter(reader: Reader) -> None:
         unwanted.append((again & cell_is("choice", choice), "that repeat the header"))
     if (blank := cell_is("subject", "")).any():
         unwanted.append((blank & cell_is("choice", ""), "with neither a subject nor a choice"))
+    if (total := cell_is("subject", "total")).any():
+        unwanted.append((total, "of totals"))
     positions = rows.frame.index
     for mask, reason in unwanted:
         rows.leave_out(pd.Series(mask, positions)[rows.frame.index].to_numpy(), reason)

@@ -90,9 +90,9 @@ def _stages(reader: Reader, labels: Labels) -> Labels:
     return stages | {name: reader.labels(name) for name in reader.roles.get("block", [])}
 
 
-def _repeats(labels: Labels, stages: Labels, trial: np.ndarray) -> int:
+def _repeats(person: np.ndarray, stages: Labels, trial: np.ndarray) -> int:
     """Count the rows that nothing tells apart from an earlier one."""
-    keys = [person_codes(labels), *(stage.codes for stage in stages.values()), trial]
+    keys = [person, *(stage.codes for stage in stages.values()), trial]
     return len(trial) - cells.n_distinct(*keys)
 
 
@@ -111,11 +111,12 @@ def _settle_case(reader: Reader, labels: Labels, trial: np.ndarray | None) -> No
                 "differs from another id only in case. Set match_case = false if they are one "
                 "person, or match_case = true if they are two.",
             )
-        elif _repeats(one, stages := _stages(reader, labels), trial) > _repeats(
-            labels, stages, trial
-        ):
-            reader.note(f"Ids that differ only in case are different people: {listing([*merged])}.")
-            return
+        else:
+            stages = _stages(reader, labels)
+            as_one, as_two = (_repeats(person_codes(x), stages, trial) for x in (one, labels))
+            if as_one > as_two:
+                reader.note(f"Ids that differ only in case are two people: {listing([*merged])}.")
+                return
     reader.note_merged(merged, "the ids")
     labels.update(one)
 
@@ -130,7 +131,7 @@ def _splits_people(
         return False
     stages = _stages(reader, labels)
     if name != "file" and trial is not None:
-        return _repeats(labels, stages | {name: split}, trial) < _repeats(labels, stages, trial)
+        return _repeats(person, stages | {name: split}, trial) < _repeats(person, stages, trial)
     declared = [person, *(labels[key].codes for key in labels if key != "phase")]
     if reader.layout.blocks:
         declared += [stages[key].codes for key in reader.roles["block"]]
@@ -149,22 +150,27 @@ def play_order(
 ) -> np.ndarray | slice:
     """Return the rows subject by subject, each in the order played."""
     person = person_codes(labels)
-    if (sizes := np.bincount(person)).max() > MAX_TRIALS_PER_SUBJECT:
+    together = (person[1:] >= person[:-1]).all()
+    # NumPy sorts 16-bit integers in linear time.
+    small = person.astype(np.min_scalar_type(person.max()))
+    order = slice(None) if together else np.argsort(small, kind="stable")
+    first = changes(person[order])
+    if (sizes := np.diff(np.flatnonzero(first), append=len(first))).max() > MAX_TRIALS_PER_SUBJECT:
         raise DataError(
             f"Subject {labels['subject'][person == sizes.argmax()][0]} has {sizes.max():,} trials, "
             f"and the limit is {MAX_TRIALS_PER_SUBJECT:,}. Is columns.subject the right column?"
         )
-    together = (person[1:] >= person[:-1]).all()
-    order = slice(None) if together else np.argsort(person, kind="stable")
     if trial is None:
         return order
-    back = ~changes(person[order]) & (np.diff(trial[order], prepend=0) <= 0)
+    listed = trial[order]
+    back = ~first & np.append(False, listed[1:] <= listed[:-1])
     if not back.any():
         return order
     stages = _restarts(reader, labels, _stages(reader, continued | labels), trial)
     keys = [person, *(stage.codes for stage in stages.values())]
     start = changes(*(key[order] for key in keys))
-    if stages and not (back & ~start).any() and start.sum() == cells.n_distinct(*keys):
+    whole = stages and start.sum() == cells.n_distinct(*(key[order][start] for key in keys))
+    if whole and not (back & ~start).any():
         return order  # each stage is whole and in order, so the file's order of stages stands
     ranks = []
     for name, stage in stages.items():
@@ -175,14 +181,18 @@ def play_order(
             )
         ranks.append(stage.reorder_categories(sorted(stage.categories, key=natural_key)).codes)
     reader.note(f"The rows were sorted by {listing([*stages, 'trial'])}.")
-    return np.argsort(cells.joint(person, *ranks, trial))
+    place = cells.joint(person, *ranks, trial)  # no two are equal, so placing the rows sorts them
+    slots = np.full(place.max() + 1, -1)
+    slots[place] = np.arange(len(place))
+    return slots[slots >= 0]
 
 
 def _restarts(reader: Reader, labels: Labels, stages: Labels, trial: np.ndarray) -> Labels:
     """Return the fewest stages that explain why a person's trial numbers repeat, or refuse."""
     name = reader.roles["trial"][0]
-    if _repeats(labels, stages, trial):
-        keys = cells.joint(person_codes(labels), *(s.codes for s in stages.values()), trial)
+    person = person_codes(labels)
+    if _repeats(person, stages, trial):
+        keys = cells.joint(person, *(stage.codes for stage in stages.values()), trial)
         reader.rows.refuse(
             pd.Series(keys).duplicated().to_numpy(),
             name,
@@ -193,7 +203,7 @@ def _restarts(reader: Reader, labels: Labels, stages: Labels, trial: np.ndarray)
     blocks = reader.roles.get("block", [])
     for key in sorted(stages, key=lambda key: (key != "phase", key not in blocks)):
         fewer = {other: stage for other, stage in stages.items() if other != key}
-        stages = stages if _repeats(labels, fewer, trial) else fewer
+        stages = stages if _repeats(person, fewer, trial) else fewer
     open_question = "episode" not in labels and reader.layout.blocks is None
     if open_question and (restarting := [key for key in stages if key in blocks]):
         raise DataError(

@@ -13,13 +13,14 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from bayesrl.data.columns import SPELLINGS, known_names, name_key
+from bayesrl.data.columns import known_names, name_key, usual_role
 from bayesrl.data.layout import Layout
 from bayesrl.data.limits import MAX_ROWS, check_rows
 from bayesrl.errors import DataError
 
 HEAD_ROWS = 60  # the header is looked for this far down
 _SAMPLE_LINES = 500
+_NUMBERS = re.compile(r"[-+.\deENA]*")
 _TEXT = pa.large_string()
 
 
@@ -76,11 +77,9 @@ def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
     if len(data) / len("".join(lines)) * len(lines) > MAX_ROWS / 2:
         check_rows(data.count(b"\n") - start)
     marks = layout.decimal or (",." if delimiter == ";" else ".,")
-    labels = known_names(layout) - set(SPELLINGS["reward"][0])
-    types = [
-        _type(column, may_round=marks[0] == "." and name != "" and name_key(name) not in labels)
-        for name, column in zip([*names, *[""] * width], sample, strict=False)
-    ]
+    keys = [name_key(name) for name in names if marks[0] == "."] + [""] * width
+    known = known_names(layout)
+    types = [_type(column, key, known) for column, key in zip(sample, keys, strict=False)]
     offset = len("".join(lines[: head[start - 1][1] if start else 0]).encode())
     frame = _Body(pa.py_buffer(data)[offset:], start, delimiter, b'"' in data).parse(types)
     if "\n" in str(frame.iloc[:, -1].iloc[-1]) and data.count(b'"') % 2:
@@ -101,16 +100,17 @@ def _delimiter(lines: list[str]) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _type(sample: Sequence[str], may_round: bool) -> pa.DataType:
-    """Choose the quickest type that loses nothing of a column.
+def _type(sample: Sequence[str], key: str, known: set[str]) -> pa.DataType:
+    """Choose the quickest type that loses nothing of a column, given its name's key if it has one.
 
-    Text that repeats is stored once for each distinct value, which is all that later steps look
-    at. Measurements go straight to floats, if the column cannot be a label.
+    Numbers go straight to floats if they cannot be labels, whose spelling matters. Text that
+    repeats is stored once for each distinct value, which is all that later steps look at.
     """
-    if len(set(sample)) <= max(50, len(sample) * 0.6):
-        return pa.dictionary(pa.int32(), _TEXT)
-    measured = re.fullmatch(r"[-+.\deE]*\.[-+.\deE]*", "".join(sample).replace("NA", ""))
-    return pa.float64() if may_round and measured else _TEXT
+    varied, spelt = len(set(sample)) > max(50, len(sample) * 0.6), "".join(sample)
+    measured = varied and "." in spelt and key not in ("", *known)
+    if (measured or usual_role(key) in ("reward", "trial")) and _NUMBERS.fullmatch(spelt):
+        return pa.float64()
+    return _TEXT if varied else pa.dictionary(pa.int32(), _TEXT)
 
 
 @dataclass(frozen=True)

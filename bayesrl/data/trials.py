@@ -94,7 +94,8 @@ class Trials:
         shown = choice >= 0
         if "feedback" in table:
             shown &= _floats(table["feedback"]) != 0
-        reward = np.where(shown, _floats(table["reward"]), np.nan)
+        reward = _floats(table["reward"]).copy()
+        reward[~shown] = np.nan
         trials = cls(
             table=table,
             subjects=_subject_labels(table.iloc[np.flatnonzero(first)]),
@@ -131,8 +132,8 @@ class Trials:
             raise DataError("The trials are damaged: a size or an index is out of range.")
         allowed = np.zeros((len(self.menus), n + 1), bool)
         for row, menu in zip(allowed, self.menus, strict=True):
-            row[[*menu, -1]] = True
-        if not all(allowed.flat) and not allowed[self.menu, self.choice].all():
+            row[0] = row[np.add(menu, 1)] = True  # a missed trial, and the options on offer
+        if not allowed.all() and not allowed.take(self.menu * (n + 1) + self.choice + 1).all():
             raise DataError("A choice was not on offer. Use read_trials to find the row.")
         return self
 

@@ -77,7 +77,7 @@ def test_forgone_outcomes(read, lines, columns):
 def test_what_is_left_out_is_noted(read):
     trials = read(
         "subject,phase,choice,reward / 1,practice,A,1 / 1,main,A,1 / 1,test,B,1"
-        " / 2,main,, / Total,,,3",
+        " / 2,main,, / Total,,7,3",
         drop={"phase": ["practice", "practise"]},
         no_feedback={"phase": "test"},
     )
@@ -86,7 +86,8 @@ def test_what_is_left_out_is_noted(read):
     for phrase in [
         "1 row where phase is practice",
         "practise, which no row",
-        "no usable choice: 2, Total",
+        "no usable choice: 2",
+        "1 row of totals",
     ]:
         assert phrase in " ".join(trials.notes)
 
