@@ -94,17 +94,7 @@ def generalisation(
     trials, named = read_trials(trials), name_models(models)
     if structured := sampling.keys() & {"formulas", "experiments"}:
         raise BayesrlError(f"generalisation takes no {structured.pop()}: it fits one population.")
-    fitted = _matching(trials, train)
-    scored = (~fitted if test is None else _matching(trials, test)) & (trials.choice >= 0)
-    if (fitted & scored).any() or not scored.any():
-        raise BayesrlError(
-            "The test part must have choices, and none that is in the training part."
-        )
-    if (fitted & ~np.roll(fitted, 1) & ~trials.new_episode).any():
-        raise BayesrlError(
-            "The training trials must come first in each episode, because what a person has "
-            "learned by then depends on every trial before. Train on the earlier phase."
-        )
+    fitted, scored = split_trials(trials, train, test)
     training = trials.select(fitted)
     fits = {name: fit(training, model, **sampling) for name, model in named.items()}
     sizes = np.array([len(menu) for menu in trials.menus])[trials.menu]
@@ -119,6 +109,24 @@ def generalisation(
     table["mean_probability"] = np.exp(table["log_score"] / scored.sum())
     table = table.sort_values("log_score", ascending=False, kind="stable")
     return Generalisation(table.rename_axis("model"), scores, fits)
+
+
+def split_trials(
+    trials: Trials, train: Mapping[str, Any], test: Mapping[str, Any] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the rows to fit and the choices to score, and refuse an unsound division."""
+    fitted = _matching(trials, train)
+    scored = (~fitted if test is None else _matching(trials, test)) & (trials.choice >= 0)
+    if (fitted & scored).any() or not scored.any():
+        raise BayesrlError(
+            "The test part must have choices, and none that is in the training part."
+        )
+    if (fitted & ~np.roll(fitted, 1) & ~trials.new_episode).any():
+        raise BayesrlError(
+            "The training trials must come first in each episode, because what a person has "
+            "learned by then depends on every trial before. Train on the earlier phase."
+        )
+    return fitted, scored
 
 
 def _matching(trials: Trials, wanted: Mapping[str, Any]) -> np.ndarray:
