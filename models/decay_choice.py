@@ -4,7 +4,7 @@ from bayesrl import Names, Value, learning_rule
 from bayesrl.models.decay import DECAY, decay
 
 
-@learning_rule(DECAY, start=lambda p: 0, error=lambda *_: 0, without_feedback=True)
+@learning_rule(DECAY, start=0, error=lambda *_: 0, without_feedback=True)
 def decay_choice(value: Value, trial: Names, p: Names) -> Value:
     """Counts recent choices and ignores rewards.
 

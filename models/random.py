@@ -3,7 +3,7 @@
 from bayesrl import Names, Value, learning_rule
 
 
-@learning_rule(start=lambda p: 0, error=lambda *_: 0, choice_rule="softmax_plain")
+@learning_rule(start=0, error=lambda *_: 0, choice_rule="softmax_plain")
 def random(value: Value, trial: Names, p: Names) -> Value:
     """Chooses evenly among the offered options.
 

@@ -21,7 +21,7 @@ def log_odds(state: Names, trial: Names, p: Names) -> Value:
 @learning_rule(
     Parameter("win_stay", 0, 1, "probability of repeating a choice that won"),
     Parameter("lose_shift", 0, 1, "probability of leaving a choice that lost"),
-    start=lambda p: {"won": 0, "lost": 0},
+    start={"won": 0, "lost": 0},
     value=log_odds,
     error=lambda state, trial, p: trial.reward - p.initial_value,
     without_feedback=True,

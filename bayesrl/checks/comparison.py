@@ -13,6 +13,7 @@ from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.results import Fit
 from bayesrl.jit import thread_map
 from bayesrl.stats.elpd import good_k, pointwise_elpd
+from bayesrl.stats.model_selection import group_model_selection
 
 type Unit = Literal["subject", "trial"]
 
@@ -87,6 +88,11 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> 
         - ``max_k``, ``n_high_k``: the highest Pareto k, and the count of those too high to trust.
         - ``integration_error``: the standard error that integration adds to ``elpd``.
         - ``converged``.
+        - ``frequency``, ``protected_exceedance``, for more than two fits compared by subject: each
+          model's expected share of the population, and the probability that it is the most common
+          (Stephan et al. 2009; Rigoux et al. 2014), with each subject's score as their evidence.
+          Near-identical models split their subjects, and the lead of one over the other is
+          overstated: read that from ``elpd_diff``.
 
     Raises
     ------
@@ -103,6 +109,10 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> 
     table = pd.DataFrame(rows, pd.Index(order, name="model"))
     table.insert(0, "rank", range(len(table)))
     table["converged"] = [named[name].converged for name in order]
+    if unit == "subject" and len(order) > 2:
+        selection = group_model_selection(np.column_stack([scores[name]["loo"] for name in order]))
+        table["frequency"] = selection.frequency
+        table["protected_exceedance"] = selection.protected_exceedance
     table.attrs["unit"] = unit
     for name, score in scores.items():
         if not named[name].converged:

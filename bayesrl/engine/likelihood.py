@@ -1,5 +1,6 @@
 """The log-likelihood at stated parameter values."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from scipy.special import ndtr
 
 from bayesrl.data.read import read_trials
 from bayesrl.engine.kernel import Kernel
-from bayesrl.errors import ModelError
+from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.modeling.rule import suggest
@@ -91,6 +92,23 @@ def check_fittable(kernel: Kernel) -> None:
                 f"{model.name} gives probability 0 to the choices of subject "
                 f"{kernel.trials.subjects[subject]}, whatever its parameters. Allow it lapses."
             )
+    if idle := [p.name for i, p in enumerate(model.free) if not _matters(kernel, probes, i)]:
+        warnings.warn(
+            f"{model.name}: these trials say nothing about {' or '.join(idle)}, as no choice "
+            "probability depends on it. Fix it, or use a model without it.",
+            BayesrlWarning,
+            stacklevel=3,
+        )
+
+
+def _matters(kernel: Kernel, probes: np.ndarray, column: int) -> bool:
+    """Tell whether changing one parameter alone ever changes a likelihood."""
+    changed = probes.copy()
+    changed[..., column] = probes[:, ::-1, column]
+    return not all(
+        np.allclose(kernel.total(s, probes[s]), kernel.total(s, changed[s]), rtol=1e-11, atol=1e-9)
+        for s in range(len(probes))
+    )
 
 
 def natural_values(model: Model, shares: np.ndarray) -> np.ndarray:

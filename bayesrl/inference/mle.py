@@ -1,4 +1,4 @@
-"""Maximum-likelihood fits, subject by subject."""
+"""Maximum-likelihood fits: subject by subject, or jointly where parameters are shared."""
 
 from typing import Any
 
@@ -8,13 +8,28 @@ import pandas as pd
 from bayesrl.data.read import read_trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
-from bayesrl.inference.optimiser import Problem, search, search_plan, values_at
+from bayesrl.inference.optimiser import (
+    Problem,
+    costs_at,
+    polish,
+    search,
+    search_plan,
+    spread_angles,
+    values_at,
+)
 from bayesrl.jit import thread_map
 from bayesrl.modeling.registry import ModelLike, get_model
+
+_SHARED_STARTS = 3
+_MAX_ROUNDS = 10
 
 
 def fit_mle(trials: Any, model: ModelLike, *, cores: int | None = None) -> pd.DataFrame:
     """Find each subject's best-fitting parameters within their ranges.
+
+    A shared parameter takes the one value that is best for all subjects together. It is penalised
+    once, with BIC's n the number of everyone's choices, and each subject carries an equal part of
+    that penalty, so the ``aic`` and ``bic`` columns add up to those of the joint fit.
 
     Parameters
     ----------
@@ -32,24 +47,92 @@ def fit_mle(trials: Any, model: ModelLike, *, cores: int | None = None) -> pd.Da
     """
     kernel = Kernel(read_trials(trials), get_model(model))
     check_fittable(kernel)
-    free, subjects = kernel.model.free, kernel.trials.subjects
-    lower, upper = np.array([p.lower for p in free]), np.array([p.upper for p in free])
-    bound = kernel.bind()
+    subjects = _Subjects(kernel, cores)
+    shared = _best_shared(subjects) if len(subjects.joint.moving) else np.empty(0)
+    angles, nll = subjects.search(shared)
+    values = subjects.values(shared, angles)
 
-    def solve(subject: int) -> np.ndarray:
-        if not free:
-            return -kernel.total(subject, np.empty((1, 0)))
-        problem = Problem(bound, subject, lower, upper)
-        angles, nll = search(problem, search_plan(len(free), not kernel.program.greedy))
-        return np.append(values_at(problem, angles[None]), nll)
-
-    found = np.array(thread_map(solve, range(len(subjects)), cores))
-    table = pd.DataFrame(found, subjects, [*(p.name for p in free), "nll"])
-    n_choices = kernel.trials.n_choices
-    table["aic"] = 2 * table["nll"] + 2 * len(free)
-    table["bic"] = 2 * table["nll"] + len(free) * np.log(np.maximum(n_choices, 1))
-    table["n_choices"] = n_choices
-    share = (found[:, :-1] - lower) / (upper - lower)
-    table["on_bound"] = (np.minimum(share, 1 - share) < 1e-9).any(axis=1)
+    table = pd.DataFrame(values, kernel.trials.subjects, [p.name for p in kernel.model.free])
+    n_choices, n_own = kernel.trials.n_choices, angles.shape[1]
+    part = len(shared) / len(table)
+    penalty = n_own * np.log(np.maximum(n_choices, 1)) + part * np.log(max(n_choices.sum(), 1))
+    share = (values - subjects.joint.lower) / (subjects.joint.upper - subjects.joint.lower)
+    table = table.assign(
+        nll=nll,
+        aic=2 * nll + 2 * (n_own + part),
+        bic=2 * nll + penalty,
+        n_choices=n_choices,
+        on_bound=(np.minimum(share, 1 - share) < 1e-9).any(axis=1),
+    )
     table.attrs["model"] = str(kernel.model)
     return table
+
+
+class _Subjects:
+    """Every subject's search for their own parameters, given the angles of the shared ones."""
+
+    def __init__(self, kernel: Kernel, cores: int | None) -> None:
+        free = kernel.model.free
+        lower, upper = np.array([p.lower for p in free]), np.array([p.upper for p in free])
+        shared = np.array([p.shared for p in free], dtype=bool)
+        self.joint = Problem(kernel.bind(), 0, lower, np.flatnonzero(shared), lower, upper)
+        self.own, self.count, self.cores = np.flatnonzero(~shared), kernel.trials.n_subjects, cores
+        self.smooth = not kernel.program.greedy
+
+    def problems(self, shared: np.ndarray) -> list[Problem]:
+        held = values_at(self.joint, shared[None].copy())[0]
+        return [
+            self.joint._replace(subject=s, held=held, moving=self.own) for s in range(self.count)
+        ]
+
+    def search(self, shared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the best angles anywhere, [subject, parameter], and their costs."""
+        problems, n = self.problems(shared), len(self.own)
+        if not n:
+            costs = [costs_at(problem, np.empty((1, 0)))[0] for problem in problems]
+            return np.empty((self.count, 0)), np.array(costs)
+        plan = search_plan(n, self.smooth)
+        angles, nll = zip(*thread_map(lambda p: search(p, plan), problems, self.cores), strict=True)
+        return np.array(angles), np.array(nll)
+
+    def nearby_cost(self, shared: np.ndarray, angles: np.ndarray) -> float:
+        """Give the total cost when each subject stays in the basin of their angles."""
+        # A descent cannot leave a bound that it starts exactly on, where every slope is zero.
+        starts = angles + 1e-3 * (np.abs(np.sin(2 * angles)) < 1e-3)
+        return sum(map(polish, self.problems(shared), starts))
+
+    def values(self, shared: np.ndarray, angles: np.ndarray) -> np.ndarray:
+        return np.vstack(list(map(values_at, self.problems(shared), angles[:, None])))
+
+
+def _best_shared(subjects: _Subjects) -> np.ndarray:
+    """Survey the profile likelihood of the shared parameters, and climb it from the best points."""
+    n = len(subjects.joint.moving)
+    cheap = not len(subjects.own)
+    survey = spread_angles(n * (128 if cheap else 24) * (1 if subjects.smooth else 4), n)
+    costs = [subjects.search(point)[1].sum() for point in survey]
+    climbs = [_climb(subjects, survey[start]) for start in np.argsort(costs)[:_SHARED_STARTS]]
+    lowest, best = min(climbs, key=lambda climb: climb[0])
+    for d in range(n):
+        on_bound = best.copy()
+        on_bound[d] = round(best[d] / (np.pi / 2)) * np.pi / 2
+        if subjects.search(on_bound)[1].sum() < lowest + 1e-6:
+            best = on_bound
+    return best
+
+
+def _climb(subjects: _Subjects, shared: np.ndarray) -> tuple[float, np.ndarray]:
+    """Move the shared angles, then let subjects change basin, until neither helps."""
+    # SciPy's optimisers are slow to import, and only a joint fit needs them.
+    from scipy.optimize import minimize
+
+    angles, costs = subjects.search(shared)
+    steps = 0.05 * np.eye(len(shared) + 1, len(shared), -1)
+    for _ in range(_MAX_ROUNDS):
+        options = {"initial_simplex": shared + steps, "xatol": 1e-5, "fatol": 1e-5}
+        moved = minimize(subjects.nearby_cost, shared, (angles,), "Nelder-Mead", options=options).x
+        new_angles, new_costs = subjects.search(moved)
+        if not new_costs.sum() < costs.sum() - 1e-5:
+            break
+        shared, angles, costs = moved, new_angles, new_costs
+    return costs.sum(), shared

@@ -17,8 +17,7 @@ from bayesrl.inference.population import copy
 from bayesrl.jit import compiled
 from bayesrl.stats.spacing import even_points
 
-_DIFFERENCE = 1e-6
-_TOLERANCE = 1e-8
+_DIFFERENCE = 1e-5
 _MAX_STEPS = 300
 _STEP_SIZES = (4.0, 2.0, 1.0, 0.5, 0.2, 0.04, 4e-3, 1e-4)
 
@@ -28,53 +27,67 @@ class Plan(NamedTuple):
 
     survey: np.ndarray  # [point, parameter]
     neighbours: np.ndarray  # [point, neighbour]
-    n_starts: int
+    n_basins: int
+    pins: np.ndarray  # [start, parameter]
     kicks: np.ndarray  # [round, lane, parameter]
+    n_early_kicks: int  # the rounds that every basin gets, where slopes cannot guide a descent
 
 
 class Problem(NamedTuple):
-    """One subject's likelihood, and the ranges to search."""
+    """One subject's likelihood, and the inputs to search over; the others stay as in ``held``."""
 
     kernel: Bound
     subject: int
+    held: np.ndarray
+    moving: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+
+
+def spread_angles(count: int, n: int) -> np.ndarray:
+    """Give [point, parameter] over the whole range, densest towards the bounds.
+
+    A nearly random chooser's optimum is often a sliver in a corner.
+    """
+    even = even_points(count, n) * math.pi / 2
+    return even - 0.2 * np.sin(4 * even)
 
 
 @cache
 def search_plan(n: int, smooth: bool) -> Plan:
     """Lay out a search over ``n`` parameters. A likelihood with steps gets a far denser one."""
-    even = even_points(512 * n**2 * (1 if smooth else 8), n) * math.pi / 2
-    neighbours = KDTree(even).query(even, k=2 * n + 1)[1][:, 1:]
-    # Denser still towards the bounds: a nearly random chooser's optimum is a sliver in a corner.
-    survey = even - 0.2 * np.sin(4 * even)
+    count = 1024 * n * (1 if smooth else 3 * n)
+    even = even_points(count, n)
+    neighbours = np.ascontiguousarray(KDTree(even).query(even, k=2 * n + 1)[1][:, 1:])
     rng = np.random.default_rng(0)
-    shape = (16 * n * (1 if smooth else 16), LANES)
+    pins = rng.permuted(np.tile(np.arange(n) < n // 2, (3 * n * (n - 1), 1)), axis=1)
+    shape = (16 * n * (1 if smooth else 8 * n), LANES)
     sizes = np.exp(rng.uniform(math.log(2e-3), 0, (*shape, 1)))
     kicks = sizes * rng.normal(size=(*shape, n)) * (rng.random((*shape, n)) < 0.6)
-    return Plan(survey, np.ascontiguousarray(neighbours), 2 * n**2 + 2, kicks)
+    early = 0 if smooth else 12 * n**2
+    return Plan(spread_angles(count, n), neighbours, 3 * n + 4, pins, kicks, early)
 
 
 @compiled
 def values_at(problem: Problem, angles: np.ndarray) -> np.ndarray:
-    """Give the parameter values at ``angles[point, parameter]``, as [parameter, point]."""
-    values = np.empty((angles.shape[1], len(angles)))
-    for d in range(len(values)):
-        low, high = problem.lower[d], problem.upper[d]
+    """Give all the inputs at ``angles[point, moving input]``, as [point, input]."""
+    values = _around(problem.held, len(angles))
+    for d, i in enumerate(problem.moving):
+        low, high = problem.lower[i], problem.upper[i]
         for point in range(len(angles)):
-            values[d, point] = min(low + (high - low) * math.sin(angles[point, d]) ** 2, high)
+            values[point, i] = min(low + (high - low) * math.sin(angles[point, d]) ** 2, high)
     return values
 
 
 @compiled
-def _cost(problem: Problem, angles: np.ndarray) -> np.ndarray:
+def costs_at(problem: Problem, angles: np.ndarray) -> np.ndarray:
     """Give the negative log-likelihood at each point; NaN counts as impossible."""
     values, cost = values_at(problem, angles), np.empty(len(angles))
-    inputs, outputs = np.empty((len(values), LANES)), np.empty(LANES)
+    inputs, outputs = np.empty((len(problem.held), LANES)), np.empty(LANES)
     for first in range(0, len(angles), LANES):
-        for d in range(len(values)):
+        for i in range(len(inputs)):
             for lane in range(LANES):
-                inputs[d, lane] = values[d, min(first + lane, len(angles) - 1)]
+                inputs[i, lane] = values[min(first + lane, len(angles) - 1), i]
         run(problem.kernel, problem.subject, inputs, outputs, LANES)
         for lane in range(min(LANES, len(angles) - first)):
             cost[first + lane] = math.inf if math.isnan(outputs[lane]) else -outputs[lane]
@@ -90,22 +103,25 @@ def _around(x: np.ndarray, count: int) -> np.ndarray:
 
 
 @compiled
-def _gradient(problem: Problem, x: np.ndarray) -> np.ndarray:
+def _gradient(problem: Problem, x: np.ndarray, here: float, bend: np.ndarray) -> np.ndarray:
+    """Give the cost's slopes at ``x``, where it is ``here``, and put its curvatures in ``bend``."""
     points, gradient = _around(x, 2 * len(x)), np.zeros(len(x))
     for d in range(len(x)):
         points[2 * d, d] += _DIFFERENCE
         points[2 * d + 1, d] -= _DIFFERENCE
-    cost = _cost(problem, points)
+    cost = costs_at(problem, points)
     for d in range(len(x)):
         slope = (cost[2 * d] - cost[2 * d + 1]) / (2 * _DIFFERENCE)
         gradient[d] = slope if math.isfinite(slope) else 0.0
+        second = (cost[2 * d] + cost[2 * d + 1] - 2 * here) / _DIFFERENCE**2
+        bend[d] = abs(second) if math.isfinite(second) else 0.0
     return gradient
 
 
 @compiled
 def _take_best(problem: Problem, points: np.ndarray, x: np.ndarray, cost: float) -> float:
     """Move ``x`` to the best of the points, if that is an advance, and give its cost."""
-    for point, value in enumerate(_cost(problem, points)):
+    for point, value in enumerate(costs_at(problem, points)):
         if value < cost:
             cost = value
             copy(points[point], x)
@@ -113,26 +129,38 @@ def _take_best(problem: Problem, points: np.ndarray, x: np.ndarray, cost: float)
 
 
 @compiled
-def descend(problem: Problem, x: np.ndarray, cost: float) -> float:
-    """Move ``x`` to a local minimum by BFGS, trying 8 step sizes at once, and give its cost."""
-    n, gradient, stalls = len(x), _gradient(problem, x), 0
+def polish(problem: Problem, x: np.ndarray) -> float:
+    """Move ``x`` to the bottom of its basin, and give its cost."""
+    cost = costs_at(problem, _around(x, 1))[0]
+    return _descend(problem, x, cost, 1e-8, np.zeros(len(x), np.bool_))
+
+
+@compiled
+def _descend(
+    problem: Problem, x: np.ndarray, cost: float, tolerance: float, pinned: np.ndarray
+) -> float:
+    """Move ``x`` by BFGS, trying 8 step sizes at once, until a step gains too little."""
+    n, bend, stalls = len(x), np.empty(len(x)), 0
+    gradient = _gradient(problem, x, cost, bend)
     inverse, fresh = np.zeros((n, n)), True
     for _ in range(_MAX_STEPS):
         if fresh:
             inverse = np.zeros((n, n))
             for d in range(n):
-                inverse[d, d] = 0.02 / (math.sqrt(_dot(gradient, gradient)) + 1e-12)
+                # Newton's step, kept short. BFGS never moves what starts with a zero here.
+                scale = bend[d] + 10 * abs(gradient[d]) + 1e-3
+                inverse[d, d] = 0.0 if pinned[d] else 1 / scale
         points, step, before = _around(x, LANES), x.copy(), cost
         for d in range(n):
             for lane in range(LANES):
                 points[lane, d] -= _STEP_SIZES[lane] * _dot(inverse[d], gradient)
         cost = _take_best(problem, points, x, cost)
         # A stall may only mean that the curvature estimate has gone stale, so try afresh once.
-        fresh = not before - cost > _TOLERANCE
+        fresh = not before - cost > tolerance
         stalls = stalls + 1 if fresh else 0
         if stalls == 2:
             break
-        change, gradient = gradient, _gradient(problem, x)
+        change, gradient = gradient, _gradient(problem, x, cost, bend)
         for d in range(n):
             step[d], change[d] = x[d] - step[d], gradient[d] - change[d]
         _update(inverse, step, change)
@@ -161,40 +189,64 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
 
 
 @compiled
+def _fresh_start(problem: Problem, x: np.ndarray, pinned: np.ndarray) -> float:
+    """Let the other parameters settle around the pinned ones, and then release those too.
+
+    A plain descent from a poor start mostly slides to the plateau of random choice.
+    """
+    cost = _descend(problem, x, costs_at(problem, _around(x, 1))[0], 1e-2, pinned)
+    return _descend(problem, x, cost, 1e-5, np.zeros(len(x), np.bool_))
+
+
+@compiled
+def _kick(problem: Problem, x: np.ndarray, cost: float, rounds: np.ndarray) -> float:
+    """Try random steps from ``x``, descending from any that is an advance."""
+    for kicks in rounds:
+        points = _around(x, LANES)
+        for lane in range(LANES):
+            for d in range(len(x)):
+                points[lane, d] += kicks[lane, d]
+        kicked = _take_best(problem, points, x, cost)
+        cost = polish(problem, x) if kicked < cost - 1e-6 else kicked
+    return cost
+
+
+@compiled
 def search(problem: Problem, plan: Plan) -> tuple[np.ndarray, float]:
     """Give the best angles and their negative log-likelihood.
 
     It descends from the best survey points that beat all their neighbours, one for each basin
-    (Törn & Viitanen 1994), then kicks the winner about in case a better basin is close by.
+    (Törn & Viitanen 1994), and from others whatever their cost, since a narrow basin has poor
+    surroundings. It then kicks the winner about in case a better basin is close by.
     """
-    costs = _cost(problem, plan.survey)
+    costs = costs_at(problem, plan.survey)
     basins = costs.copy()
     for point in range(len(costs)):
         for neighbour in plan.neighbours[point]:
             if costs[neighbour] < costs[point]:
                 basins[point] = math.inf
     best, lowest = plan.survey[0].copy(), math.inf
-    for _ in range(plan.n_starts):
+    for _ in range(plan.n_basins):
         start = np.argmin(basins)
         if basins[start] == math.inf:
             break
         basins[start] = math.inf
         x = plan.survey[start].copy()
-        cost = descend(problem, x, costs[start])
+        cost = _kick(problem, x, polish(problem, x), plan.kicks[: plan.n_early_kicks])
         if cost < lowest:
             best, lowest = x, cost
-    for kicks in plan.kicks:
-        points = _around(best, LANES)
-        for lane in range(LANES):
-            for d in range(len(best)):
-                points[lane, d] += kicks[lane, d]
-        cost = _take_best(problem, points, best, lowest)
-        lowest = descend(problem, best, cost) if cost < lowest - 1e-6 else cost
+    for start in range(len(plan.pins)):
+        x = plan.survey[start].copy()
+        if _fresh_start(problem, x, plan.pins[start]) < lowest + 0.01:
+            cost = polish(problem, x)
+            if cost < lowest:
+                best, lowest = x, cost
+    lowest = _kick(problem, best, lowest, plan.kicks)
     # A descent only nears a bound, so step onto any that is as good.
     for d in range(len(best)):
         points = _around(best, 1)
         points[0, d] = round(best[d] / (math.pi / 2)) * math.pi / 2
-        cost = _cost(problem, points)[0]
+        cost = costs_at(problem, points)[0]
         if cost < lowest + 1e-7:
             best, lowest = points[0], cost
     return best, lowest

@@ -19,6 +19,8 @@ ARITY = {
     "where": 3,
 }
 
+NOT_NUMPY = "NumPy's functions cannot take a rule's values. Use those in bayesrl.maths."
+
 type Value = Expr | float
 type Leaf = tuple[str, Any]
 
@@ -56,6 +58,8 @@ class Expr:
     def __or__(self, other: Value) -> Expr:
         return ~(~self & ~as_expr(other))
 
+    __ror__ = __or__
+
     def __invert__(self) -> Expr:
         return self == 0
 
@@ -80,6 +84,13 @@ class Expr:
             "A rule's values are not plain numbers, so the math module cannot take them. "
             "Use the functions in bayesrl.maths."
         )
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        # Otherwise np.mean(value) would quietly give back the one option's own value.
+        raise ModelError(NOT_NUMPY)
+
+    def __repr__(self) -> str:
+        return "<number>"
 
     def is_leaf(self, op: str, key: Any) -> bool:
         """Tell whether this is exactly the given placeholder or number."""

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Real
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from bayesrl.errors import ModelError
 from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, ChoiceRule
 from bayesrl.modeling.expression import leaves
-from bayesrl.modeling.parameters import Parameter, check_prior
+from bayesrl.modeling.parameters import Parameter, check_prior, is_number
 from bayesrl.modeling.priors import Prior
 from bayesrl.modeling.rule import INITIAL_VALUE, Rule, suggest
 
@@ -58,18 +56,15 @@ class Model:
         if self.choice_rule not in CHOICE_RULES:
             hint = suggest(self.choice_rule, CHOICE_RULES)
             raise ModelError(f"Unknown choice rule {self.choice_rule!r}. {hint}")
-        if self.initial_value not in (None, "fit") and not _is_number(self.initial_value):
+        if self.initial_value not in (None, "fit") and not is_number(self.initial_value):
             raise ModelError("initial_value must be a number, in units of reward, or 'fit'.")
         if self.initial_value == "fit" and not self.uses_initial_value:
             raise ModelError(f"{self.name} has no starting value to fit.")
         scale = self.reward_scale
-        if scale is not None and not (_is_number(scale) and scale > 0):
+        if scale is not None and not (is_number(scale) and scale > 0):
             raise ModelError("reward_scale, which divides the rewards, must be a number above 0.")
-        for name, value in self.fixed.items():
-            if value is not None and not _is_number(value):
-                raise ModelError(f"{name} must be fixed at a number, not at {value!r}.")
         for name, ends in self.ranges.items():
-            if np.shape(ends) != (2,) or not all(map(_is_number, ends)):
+            if np.shape(ends) != (2,) or not all(map(is_number, ends)):
                 raise ModelError(f"The range of {name} must be two numbers, such as (0, 1).")
 
     def _check_names(self, names: list[str]) -> None:
@@ -96,8 +91,8 @@ class Model:
         lower, upper = self.ranges.get(name, (parameter.lower, parameter.upper))
         return replace(
             parameter,
-            lower=float(lower),
-            upper=float(upper),
+            lower=lower,
+            upper=upper,
             mu=self.priors.get(f"mu_{name}", parameter.mu),
             sigma=self.priors.get(f"sigma_{name}", parameter.sigma),
             fixed=self.fixed.get(name, parameter.fixed),
@@ -177,7 +172,3 @@ def middle_reward(rewards: np.ndarray) -> float:
     shown = rewards[~np.isnan(rewards)]
     low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
     return (low + high) / 2 if ((shown == low) | (shown == high)).all() else float(shown.mean())
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and math.isfinite(value)

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from numbers import Real
 
 from bayesrl.errors import ModelError
 from bayesrl.modeling.priors import Prior
 
 # Names that results use for their own columns and dimensions.
-_RESERVED = ("chain", "draw", "subject", "nll", "aic", "bic", "n_choices", "on_bound")
+_RESERVED = ("chain", "draw", "subject", "nll", "aic", "bic", "n_choices", "on_bound", "replace")
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,18 @@ class Parameter:
                 f"{name!r} cannot name a parameter. Use a Python name that does not start with "
                 f"_, mu_ or sigma_ and is none of {', '.join(_RESERVED)}."
             )
-        if not (math.isfinite(self.lower - self.upper) and self.lower < self.upper):
+        ends = (self.lower, self.upper)
+        if not (all(map(is_number, ends)) and 0 < self.upper - self.lower < math.inf):
             raise ModelError(f"The range of {name} must be two finite numbers, the lower first.")
+        if self.fixed is not None and not is_number(self.fixed):
+            raise ModelError(f"{name} must be fixed at a number, not at {self.fixed!r}.")
         if self.fixed is not None and not self.lower <= self.fixed <= self.upper:
             raise ModelError(
                 f"{name} is fixed at {self.fixed:g}, outside its range {self.range_text}. "
                 "Choose a value in the range, or widen the range."
             )
+        for key in ("lower", "upper", "fixed"):  # NumPy's integers cannot be saved as JSON
+            object.__setattr__(self, key, None if (x := getattr(self, key)) is None else float(x))
         object.__setattr__(self, "mu", check_prior(f"mu_{name}", self.mu))
         object.__setattr__(self, "sigma", check_prior(f"sigma_{name}", self.sigma))
 
@@ -67,6 +73,11 @@ class Parameter:
     def from_unit[T](self, share: T) -> T:
         """Map a number, array or recorded quantity in [0, 1] onto the range."""
         return self.lower + (self.upper - self.lower) * share  # type: ignore[operator, return-value]
+
+
+def is_number(value: object) -> bool:
+    """Tell whether a user's setting is one finite number."""
+    return isinstance(value, Real) and math.isfinite(value)
 
 
 def check_prior(name: str, prior: Prior | str) -> Prior:

@@ -2,8 +2,8 @@
 
 import importlib
 import inspect
-import linecache
 import pkgutil
+import runpy
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from pathlib import Path
@@ -117,10 +117,8 @@ def _from_file(path: Path) -> Model:
     if not path.is_file():
         raise ModelError(f"There is no model file {path}.")
     # Run the text itself: an import could serve byte code from before a quick edit.
-    namespace: dict[str, Any] = {"__name__": path.stem, "__file__": str(path)}
-    linecache.checkcache(str(path))
     with pointing_into(str(path)):
-        exec(compile(path.read_bytes(), str(path), "exec"), namespace)
+        namespace = runpy.run_path(str(path))
     return _defined_in(namespace, str(path))
 
 
@@ -130,7 +128,8 @@ def _defined_in(namespace: dict[str, Any], filename: str) -> Model:
     rules = {
         rule
         for rule in namespace.values()
-        if isinstance(rule, Rule) and rule.function and rule.function.__globals__ is namespace
+        if isinstance(rule, Rule)
+        and getattr(rule.function, "__module__", "") == namespace["__name__"]
     }
     if len(rules) != 1:
         raise ModelError(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayesrl.errors import ModelError
-from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
+from bayesrl.modeling.expression import NOT_NUMPY, Expr, Value, as_expr, leaf, leaves, substitute
 from bayesrl.modeling.maths import of_chosen
 from bayesrl.modeling.parameters import Parameter
 
@@ -31,8 +31,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
 class Names:
     """The ``p``, ``trial`` or ``state`` that a rule is given: quantities, read as attributes."""
 
+    _label: str
+    _values: dict[str, Value]
+
     def __init__(self, label: str, values: Mapping[str, Value]) -> None:
-        self._label, self._values = label, dict(values)
+        vars(self).update(_label=label, _values=dict(values))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -41,10 +44,22 @@ class Names:
             raise ModelError(f"{self._label}.{name} does not exist. {suggest(name, self._values)}")
         return self._values[name]
 
-    __getitem__ = __getattr__
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise ModelError(
+            f"{self._label}.{name} cannot be assigned to. Use a variable of your own, and return "
+            "new traces in a dict."
+        )
+
+    __getitem__, __setitem__ = __getattr__, __setattr__
+
+    def __repr__(self) -> str:
+        return f"the whole of {self._label} ({', '.join(self._values)})"
 
     def replace(self, **values: Value) -> Names:
         """Copy with some quantities changed, to hand to another rule."""
+        # Another rule may have parameters that this one lacks, but it reads the same trial.
+        for name in values if self._label == "trial" else ():
+            getattr(self, name)
         return Names(self._label, self._values | values)
 
 
@@ -106,7 +121,7 @@ class Rule:
 
 
 @contextmanager
-def pointing_into(filename: str) -> Iterator[None]:
+def pointing_into(filename: str, first_line: int | None = None) -> Iterator[None]:
     """Turn any failure into a short message that shows the user's own line."""
     try:
         yield
@@ -114,22 +129,34 @@ def pointing_into(filename: str) -> Iterator[None]:
         if getattr(error, "located", False):
             raise ModelError(str(error)) from None
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
-        where, line = filename, ""
+        where, line = f"{filename}, line {first_line}" if first_line else filename, ""
         if isinstance(error, SyntaxError):
             where, line = f"{filename}, line {error.lineno}", (error.text or "").strip()
         elif frames:
             where, line = f"{filename}, line {frames[-1].lineno}", frames[-1].line or ""
-        cause = str(error) if isinstance(error, ModelError) else f"{type(error).__name__}: {error}"
-        if "ufunc" in cause:
-            cause = "NumPy's functions cannot take a rule's values. Use those in bayesrl.maths."
-        located = ModelError(f"{where}: {cause}" + (f"\n    {line}" if line else ""))
+        located = ModelError(f"{where}: {_cause(error)}" + (f"\n    {line}" if line else ""))
         located.located = True  # type: ignore[attr-defined]
         raise located from None
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, ModelError):
+        return str(error)
+    if isinstance(error, SyntaxError):
+        return f"SyntaxError: {error.msg}"
+    if isinstance(error, TypeError | AttributeError) and Expr.__name__ in str(error):
+        if "ufunc" in str(error):
+            return NOT_NUMPY
+        return (
+            "A rule sees one option at a time, and its values take only + - * / **, comparisons, "
+            "abs and the functions in bayesrl.maths. For the chosen option's, use of_chosen(x)."
+        )
+    return f"{type(error).__name__}: {error}"
+
+
 def learning_rule(
     *parameters: Parameter,
-    start: Callable[[Any], Any] | None = None,
+    start: Callable[[Any], Any] | float | dict[str, float] | None = None,
     value: Callable[[Any, Any, Any], Value] | None = None,
     bias: Callable[[Any, Any, Any], Value] | None = None,
     error: Callable[[Any, Any, Any], Value] | None = None,
@@ -146,8 +173,8 @@ def learning_rule(
     ----------
     *parameters : Parameter
         Those of the learning rule; the choice rule brings its own.
-    start : callable, optional
-        ``start(p)`` gives an option's state at the start: a number, or a dict of named traces.
+    start : number, dict or callable, optional
+        An option's first state: a number, a dict of named traces, or ``start(p)`` giving either.
         With a dict, the function reads ``state.<trace>`` and returns a dict of those that change.
         The default is ``p.initial_value``.
     value : callable, optional
@@ -173,16 +200,26 @@ def learning_rule(
     callable
         A decorator that gives a `Rule`, which works wherever a model does.
     """
+    if not all(isinstance(parameter, Parameter) for parameter in parameters):
+        raise ModelError(
+            'Write @learning_rule(Parameter("alpha", 0, 1), ...) with a Parameter for each '
+            "parameter, or @learning_rule() if there are none."
+        )
 
     def record(function: Callable[..., Any]) -> Rule:
-        with pointing_into(function.__code__.co_filename):
+        with pointing_into(function.__code__.co_filename, function.__code__.co_firstlineno):
+            try:
+                inspect.signature(function).bind("state", "trial", "p")
+            except TypeError:
+                raise ModelError("A rule takes three arguments: (value, trial, p).") from None
             names = [parameter.name for parameter in parameters]
             if len({*names, INITIAL_VALUE}) <= len(names):
                 raise ModelError(f"Parameters need distinct names, other than {INITIAL_VALUE}.")
             p = placeholders("p", "parameter", [*names, INITIAL_VALUE])
             trial = placeholders("trial", "trial", _AFTER_CHOICE + _BEFORE_CHOICE)
             offer = placeholders("trial", "trial", _BEFORE_CHOICE)
-            begun = start(p) if start else p.initial_value
+            given = p.initial_value if start is None else start
+            begun = given(p) if callable(given) else given
             starts = _traces(begun)
             first = leaf("trace", next(iter(starts)))
             state = placeholders("state", "trace", starts) if isinstance(begun, dict) else first
