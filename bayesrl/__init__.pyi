@@ -52,6 +52,10 @@ from .reporting.figures.evidence import plot_subject_evidence as plot_subject_ev
 from .reporting.figures.parameters import plot_convergence as plot_convergence
 from .reporting.figures.parameters import plot_parameters as plot_parameters
 from .reporting.figures.parameters import plot_subjects as plot_subjects
+from .reporting.figures.predictive import plot_calibration as plot_calibration
+from .reporting.figures.predictive import plot_learning_curves as plot_learning_curves
+from .reporting.figures.predictive import plot_predictive as plot_predictive
+from .reporting.figures.predictive import plot_subject_predictions as plot_subject_predictions
 from .reporting.run import Report as Report
 from .reporting.run import analyse as analyse
 from .reporting.run import write_report as write_report

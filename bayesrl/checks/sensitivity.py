@@ -161,8 +161,13 @@ def _first_phases(trials: Trials) -> Iterator[tuple[str, Trials]]:
         yield f"phase {label}" if label == ALL_PHASES else label, trials.select(reached <= last)
 
 
+def wins(scores: pd.DataFrame) -> pd.Series:
+    """Count the rows in which each column is highest, with no other tied."""
+    top = scores.ge(scores.max(axis=1) - _TIE, axis=0)
+    return top[top.sum(axis=1) == 1].sum()
+
+
 def _summarise(bic: pd.DataFrame, best: str) -> pd.DataFrame:
-    lowest, mean = bic.le(bic.min(axis=1) + _TIE, axis=0), bic.mean()
-    n_best = lowest[lowest.sum(axis=1) == 1].sum()
+    mean, n_best = bic.mean(), wins(-bic)
     columns = {"mean_bic": mean, "bic_diff": mean - mean[best], "n_best": n_best}
     return pd.DataFrame(columns).assign(n_subjects=len(bic))

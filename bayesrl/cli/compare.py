@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bayesrl.cli import flags, terminal
-from bayesrl.cli.flags import Data, Out, TaskName, Title
+from bayesrl.cli.flags import Data, Out
 
 DEMO_SUBJECTS = 40
 # The group that the demo simulates: its mean and SD on the probit scale.
@@ -22,6 +22,7 @@ def compare(
     model: flags.ModelFlags,
     structure: flags.StructureFlags,
     sampling: flags.SamplingFlags,
+    page: flags.ReportFlags,
     models: Annotated[
         flags.Texts,
         typer.Option(
@@ -30,8 +31,6 @@ def compare(
             "By default the study file's, or else delta,decay.",
         ),
     ] = None,
-    task: TaskName = None,
-    title: Title = None,
 ) -> None:
     """Fit models to the data, compare and check them, and write a report."""
     from bayesrl.reporting.plan import make_plan, open_source
@@ -39,11 +38,11 @@ def compare(
 
     terminal.announce("Reading the data")
     source = open_source(data, data_dir=reading.data_dir, **reading.settings())
-    source = source.stating(title=title, task=task)
     for note in source.study.trials.notes:
         terminal.announce(f"  {note}")
     listed = None if models is None else flags.split(models)
-    plan = make_plan(source, listed, structure.settings() | sampling.settings(), model.settings())
+    fit = structure.settings() | sampling.settings()
+    plan = make_plan(source, listed, fit, model.settings(), page.settings())
     about = replace(plan.about, command=flags.rerun_command(context, plan.sampling.seed))
     terminal.show_report(carry_out(replace(plan, about=about), out, terminal.announce))
 
@@ -69,8 +68,8 @@ def demo(
         for p in model.free
     }
     trials = bayesrl.simulate("abcd", model, values, seed=seed)
-    title = "Demo: Delta and Decay on simulated data"
-    plan = make_plan(open_source(trials).stating(title=title, task="abcd"), fit={"seed": seed})
+    page = {"title": "Demo: Delta and Decay on simulated data", "task": "abcd"}
+    plan = make_plan(open_source(trials), fit={"seed": seed}, report=page)
     credit = "simulated by the decay model, on the ABCD task of Worthy et al. (2018)"
     about = replace(plan.about, source=credit, command=flags.rerun_command(context, seed))
     extras = {"simulated_trials.csv": simulated_csv(trials)}
@@ -79,19 +78,18 @@ def demo(
 
 def report(
     fits: Annotated[
-        list[Path], typer.Argument(metavar="FITS...", help="A folder of results, or .nc files.")
+        list[Path], typer.Argument(metavar="FITS", help="A folder of results, or .nc files.")
     ],
+    page: flags.ReportFlags,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default that folder of results.")
     ] = None,
-    task: TaskName = None,
-    title: Title = None,
 ) -> None:
-    """Build a report from saved fits, without the data files or any refitting."""
+    """Build a report from saved fits, without the data files or the models' files."""
     from bayesrl.errors import BayesrlError
     from bayesrl.reporting.run import write_report
 
     if out is None and not (len(fits) == 1 and (fits[0] / "fits").is_dir()):
         raise BayesrlError("Give one folder of results, or say with --out where the report goes.")
     terminal.announce("Comparing and checking the saved fits")
-    terminal.show_report(write_report(fits, out or fits[0], title=title, task=task))
+    terminal.show_report(write_report(fits, out or fits[0], **page.settings()))

@@ -62,6 +62,11 @@ def pairs(texts: Iterable[str] | None, flag: str, example: str) -> dict[str, str
     return found
 
 
+def lists(texts: Iterable[str] | None, flag: str, example: str) -> dict[str, list[str]]:
+    """Read the values of a flag that is given as NAME=A,B."""
+    return {name: split(value) for name, value in pairs(texts, flag, example).items()}
+
+
 def number(text: str, flag: str) -> float:
     """Read a number in a flag's value."""
     try:
@@ -81,6 +86,7 @@ def _stated(settings: dict[str, Any]) -> dict[str, Any]:
 _data = partial(_flag, "Reading the data")
 _model = partial(_flag, "Model settings")
 _groups = partial(_flag, "Groups and covariates")
+_report = partial(_flag, "The report")
 _sampling = partial(_flag, "Sampling")
 Text = str | None
 Texts = list[str] | None
@@ -112,10 +118,6 @@ class ReadingFlags:
 
     def settings(self) -> dict[str, Any]:
         """Give the keywords, other than ``data_dir``, that these flags stand for."""
-
-        def lists(texts: Texts, flag: str, example: str) -> dict[str, list[str]]:
-            return {name: split(value) for name, value in pairs(texts, flag, example).items()}
-
         codes: dict[str, dict[str, str]] = {}
         for text in self.code or ():
             role, _, meanings = text.partition(":")
@@ -208,12 +210,28 @@ class SamplingFlags:
         return _stated(vars(self))
 
 
+@dataclass
+class ReportFlags:
+    """The settings of `write_report`."""
+
+    title: Annotated[Text, _report("TEXT", "The report's heading.")] = None
+    task: Annotated[Text, _report("NAME", "What options pay: a built-in task or study file.")] = (
+        None
+    )
+    train: Annotated[Texts, _report("COLUMN=A,B", "Test generalisation from these rows.")] = None
+    test: Annotated[Texts, _report("COLUMN=A,B", "To these; by default the rest.")] = None
+    latents: Annotated[bool | None, _report(None, "Tabulate each trial's values.")] = None
+
+    def settings(self) -> dict[str, Any]:
+        """Give the keywords that these flags stand for."""
+        train = lists(self.train, "--train", "phase=training")
+        return _stated(
+            vars(self) | {"train": train, "test": lists(self.test, "--test", "phase=test")}
+        )
+
+
 Data = Annotated[
     list[str],
-    typer.Argument(metavar="DATA...", help="Data files, a folder, a pattern, or one study file."),
+    typer.Argument(metavar="DATA", help="Data files, a folder, a pattern, or one study file."),
 ]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
-Title = Annotated[Text, typer.Option(metavar="TEXT", help="The report's heading.")]
-TaskName = Annotated[
-    Text, typer.Option(metavar="NAME", help="A built-in task, or a study file that states one.")
-]

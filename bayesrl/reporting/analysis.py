@@ -2,27 +2,34 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
 from bayesrl.checks.comparison import Unit, compare, elpd, name_fits
+from bayesrl.checks.predictive import PredictiveCheck, predictive_check
 from bayesrl.data.task import Task
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError, BayesrlWarning
 from bayesrl.inference.mle import fit_mle
 from bayesrl.inference.results import Fit
+from bayesrl.inference.settings import Sampling
+from bayesrl.modeling.model import Model
 from bayesrl.modeling.rule import suggest
 
+type Part = dict[str, list[str]]
 type Fits = Analysis | Fit | Mapping[str, Fit] | Sequence[Fit]
 
 # A smaller difference in elpd is of no practical account, whatever its standard error.
 MIN_DIFFERENCE = 4.0
-# Scores this close are a tie: the optimiser promises no more.
-TIE = 2e-3
+REPLICATES = 200
+REPORT_SETTINGS = ("title", "task", "train", "test", "latents")
+# More models than this cannot be told apart in one panel.
+_LEADING = 4
 # The column that marks a file of simulated trials.
 SIMULATED_BY = "simulated_by"
 
@@ -38,6 +45,10 @@ class About:
     command : str
         The command that made the fits.
     task : Task, optional
+    train, test : dict of str to list of str, optional
+        The parts of the study for a test of generalisation.
+    latents : bool
+        Whether trial-wise latents are tabulated.
     order : list of str
         The models as they were listed, which gives each its colour.
     """
@@ -46,6 +57,9 @@ class About:
     source: str = ""
     command: str = ""
     task: Task | None = None
+    train: Part | None = None
+    test: Part | None = None
+    latents: bool = False
     order: Sequence[str] = ()
 
 
@@ -67,6 +81,16 @@ class Analysis:
     def trials(self) -> Trials:
         """The data that every fit shares."""
         return next(iter(self.fits.values())).trials
+
+    @property
+    def models(self) -> dict[str, Model]:
+        """Each fit's model."""
+        return {name: fit.model for name, fit in self.fits.items()}
+
+    @property
+    def sampling(self) -> Sampling:
+        """The first fit's settings, which any further fit uses too."""
+        return next(iter(self.fits.values())).settings
 
     @property
     def simulated(self) -> bool:
@@ -103,10 +127,15 @@ class Analysis:
         """The models, the best first."""
         return list(self.comparison.index)
 
+    @property
+    def leading(self) -> list[str]:
+        """The few best models, which figures can overlay."""
+        return self.ranking[:_LEADING] if len(self.fits) > 1 else list(self.fits)
+
     def pick(self, model: str | None) -> str:
         """Check a model's name; None means the best."""
         if model is None:
-            return self.ranking[0] if len(self.fits) > 1 else next(iter(self.fits))
+            return self.leading[0]
         if model not in self.fits:
             raise BayesrlError(f"There is no fit named {model!r}. {suggest(model, self.fits)}")
         return model
@@ -128,6 +157,22 @@ class Analysis:
         return pd.DataFrame({name: table["bic"] for name, table in self.mle.items()})
 
     @cached_property
+    def predictive(self) -> dict[str, PredictiveCheck]:
+        """Each model's check by free simulation, or one step ahead where that cannot be done."""
+        return {name: self._check(name, task=self.about.task) for name in self.fits}
+
+    @cached_property
+    def one_step(self) -> dict[str, PredictiveCheck]:
+        """The leading models' checks one step ahead."""
+        return {name: self._check(name, method="one_step") for name in self.leading}
+
+    def _check(self, name: str, **options: Any) -> PredictiveCheck:
+        check = predictive_check(self.fits[name], draws=REPLICATES, **options)
+        # Each person's curves would be most of the memory, and no page shows them.
+        kept = (check.table["level"] != "subject") | (check.table["trial"] == 0)
+        return replace(check, model=name, table=check.table[kept])
+
+    @cached_property
     def groups(self) -> dict[str, pd.DataFrame]:
         """The group summary of each model that has free parameters."""
         return {name: fit.summary() for name, fit in self.fits.items() if fit.model.free}
@@ -136,9 +181,3 @@ class Analysis:
     def subjects(self) -> dict[str, pd.DataFrame]:
         """The subject summary of each model that has free parameters."""
         return {name: fit.subject_summary() for name, fit in self.fits.items() if fit.model.free}
-
-
-def wins(scores: pd.DataFrame) -> pd.Series:
-    """Count the rows in which each column is highest, with no other tied."""
-    top = scores.ge(scores.max(axis=1) - TIE, axis=0)
-    return top[top.sum(axis=1) == 1].sum()

@@ -11,11 +11,13 @@ from bayesrl.reporting.sections.evidence import evidence
 from bayesrl.reporting.sections.groups import groups
 from bayesrl.reporting.sections.methods import methods
 from bayesrl.reporting.sections.parameters import parameters
+from bayesrl.reporting.sections.predictive import predictive
+from bayesrl.reporting.sections.sensitivity import sensitivity
 from bayesrl.reporting.sections.verdict import headline
 from bayesrl.reporting.text import count, people
 
 # Each takes the analysis, and gives a Section, or None if it has nothing to say.
-SECTIONS = (evidence, behaviour, parameters, groups, diagnostics)
+SECTIONS = (evidence, behaviour, predictive, parameters, groups, sensitivity, diagnostics)
 SIMULATED = (
     "These data are simulated. No person made these choices, so they show nothing about people."
 )

@@ -6,11 +6,13 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from bayesrl.checks.generalisation import split_trials
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.study import Study, read_study
-from bayesrl.data.task import Task
 from bayesrl.data.task_design import phase_of_rows
-from bayesrl.data.task_library import TaskLike, get_task
+from bayesrl.data.task_library import get_task
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
@@ -21,7 +23,7 @@ from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.modeling.rule import suggest
-from bayesrl.reporting.analysis import About
+from bayesrl.reporting.analysis import About, Part
 
 type ModelSpec = ModelLike | Mapping[str, Any]
 
@@ -65,11 +67,6 @@ class Source:
     study: Study
     folder: Path = Path()
 
-    def stating(self, **given: Any) -> "Source":
-        """Override the study's title or task with those that are not None."""
-        stated = {key: value for key, value in given.items() if value is not None}
-        return replace(self, study=replace(self.study, **stated))
-
 
 def open_source(data: TrialSource | Study, **reading: Any) -> Source:
     """Read a study file, or any other data as a study that states nothing more."""
@@ -86,6 +83,7 @@ def make_plan(
     models: Sequence[ModelSpec] | None = None,
     fit: Mapping[str, Any] | None = None,
     model_settings: Mapping[str, Any] | None = None,
+    report: Mapping[str, Any] | None = None,
 ) -> Plan:
     """Lay the caller's choices over the study's, and refuse whatever would fail later."""
     study = source.study
@@ -94,54 +92,79 @@ def make_plan(
     folder = Path() if models else source.folder
     specs = [_spec(spec) for spec in models or study.models or DEFAULT_MODELS]
     listed = _configured([_model(spec, folder) for spec in specs], model_settings or {})
-    names = [model.name for model in listed]
-    if len(set(names)) < len(names):
-        raise ModelError(
-            f"Two models are named {max(names, key=names.count)!r}. List each once, or give one "
-            'another name, as in { model = "delta", initial_value = 0, name = "delta_from_0" }.'
-        )
-    given = study.fit | {key: value for key, value in (fit or {}).items() if value is not None}
-    if isinstance(stated := study.fit.get("formulas"), Mapping) and isinstance(
-        given["formulas"], Mapping
-    ):
-        given["formulas"] = {**stated, **given["formulas"]}
-    for key in given.keys() - {*_STRUCTURE, *_SAMPLING}:
+    sampling, common = _fit_settings(study.fit, _given(fit))
+    jobs = _jobs(listed, specs, common)
+    for job in jobs.values():
+        _check_job(job, study.trials, sampling)
+    stated = {"title": study.title, "source": study.source, "task": study.task}
+    return Plan(
+        study.trials, jobs, sampling, amended(About(), study.trials, stated | _given(report))
+    )
+
+
+def _fit_settings(stated: dict[str, Any], given: dict[str, Any]) -> tuple[Sampling, Structure]:
+    merged = stated | given
+    for key in merged.keys() - {*_STRUCTURE, *_SAMPLING}:
         raise BayesrlError(f"fit has no setting {key!r}. {suggest(key, _STRUCTURE + _SAMPLING)}")
-    sampling = Sampling.from_keywords(**_only(given, _SAMPLING))
-    common = Structure(**_only(given, _STRUCTURE))
-    free = dict.fromkeys(p.name for model in listed for p in model.free)
+    first, then = (Structure(**_only(settings, _STRUCTURE)) for settings in (stated, merged))
+    structure = replace(then, formulas={**first.formulas, **then.formulas})
+    return Sampling.from_keywords(**_only(merged, _SAMPLING)), structure
+
+
+def _jobs(models: list[Model], specs: list[dict[str, Any]], common: Structure) -> dict[str, Job]:
+    """Give each model the formulas of the parameters that it has, unless it states its own."""
+    free = dict.fromkeys(p.name for model in models for p in model.free)
     for name in common.formulas.keys() - free:
         raise ModelError(
             f"There is a formula for {name!r}, but no model has such a free parameter. "
             f"{suggest(name, free)}"
         )
+    jobs = {}
+    for model, spec in zip(models, specs, strict=True):
+        if model.name in jobs:
+            raise ModelError(
+                f"Two models are named {model.name!r}. List each once, or give one another name, "
+                'as in { model = "delta", initial_value = 0, name = "delta_from_0" }.'
+            )
+        own = replace(common, formulas=_only(common.formulas, [p.name for p in model.free]))
+        jobs[model.name] = Job(model, replace(own, **_only(spec, _STRUCTURE)))
+    return jobs
+
+
+def _check_job(job: Job, trials: Trials, sampling: Sampling) -> None:
+    kernel = Kernel(trials, job.model)
+    check_fittable(kernel)
+    build_hierarchy(trials, kernel.model, job.structure)
     if sampling.sampler == "nuts":
         from bayesrl.inference.nuts import check_gradient
 
-        for model in listed:
-            check_gradient(model)
-    task, jobs = checked_task(study.task, study.trials), {}
-    for model, spec in zip(listed, specs, strict=True):
-        formulas = _only(common.formulas, [p.name for p in model.free])
-        structure = replace(replace(common, formulas=formulas), **_only(spec, _STRUCTURE))
-        jobs[model.name] = Job(model, structure)
-        kernel = Kernel(study.trials, model)
-        check_fittable(kernel)
-        build_hierarchy(study.trials, kernel.model, structure)
-    return Plan(study.trials, jobs, sampling, About(study.title, study.source, task=task))
+        check_gradient(job.model)
+
+
+def _given(settings: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: value for key, value in (settings or {}).items() if value is not None}
 
 
 def _only(settings: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key in keys}
 
 
-def checked_task(task: TaskLike | None, trials: Trials) -> Task | None:
-    """Find a task, and refuse one that does not describe these trials."""
-    if task is None:
-        return None
-    found = get_task(task)
-    phase_of_rows(found, trials)
-    return found
+def amended(about: About, trials: Trials, changes: Mapping[str, Any]) -> About:
+    """Change a report's settings, and refuse a task or a division that does not suit the trials."""
+    about = replace(about, **_given(changes))
+    if about.task is not None:
+        about = replace(about, task=(task := get_task(about.task)))
+        phase_of_rows(task, trials)
+    if about.train:
+        split_trials(trials, about.train, about.test)
+        return replace(about, train=_part(about.train), test=about.test and _part(about.test))
+    if about.test:
+        raise BayesrlError("A part to test on needs a part to train on, such as phase=training.")
+    return about
+
+
+def _part(wanted: Mapping[str, Any]) -> Part:
+    return {name: np.ravel(values).astype(str).tolist() for name, values in wanted.items()}
 
 
 def _spec(spec: ModelSpec) -> dict[str, Any]:

@@ -10,15 +10,15 @@ import pandas as pd
 
 from bayesrl.data.read import TrialSource
 from bayesrl.data.study import Study
-from bayesrl.data.task_library import TaskLike
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.fitting import fit
 from bayesrl.inference.results import Fit
-from bayesrl.reporting.analysis import Analysis, Fits
+from bayesrl.modeling.rule import suggest
+from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis, Fits
 from bayesrl.reporting.contents import comparison_page
 from bayesrl.reporting.folder import Draft, ResultsFolder
 from bayesrl.reporting.page import REPORT, Page
-from bayesrl.reporting.plan import ModelSpec, Plan, checked_task, make_plan, open_source
+from bayesrl.reporting.plan import ModelSpec, Plan, amended, make_plan, open_source
 from bayesrl.reporting.saved import open_fits, stamp
 from bayesrl.reporting.text import fit_files
 
@@ -71,8 +71,6 @@ def analyse(
     *,
     out: str | Path | None = None,
     data_dir: str | Path | None = None,
-    task: TaskLike | None = None,
-    title: str | None = None,
     **settings: Any,
 ) -> Report:
     """Fit models to the same trials, compare and check them, and write a report.
@@ -88,11 +86,9 @@ def analyse(
         there are replaced once the new ones are whole; other files are never touched.
     data_dir : str or Path, optional
         The folder that relative data paths start from.
-    task : Task, str or Path, optional
-        What the options pay, for reward ratios and predictive checks.
-    title : str, optional
     **settings
-        Keywords of `fit`, such as ``seed`` or ``formulas``. They override the study file's.
+        Keywords of `write_report`, and of `fit`, such as ``seed`` or ``formulas``. They override
+        the study file's.
         A formula applies to every model that has its parameter.
 
     Returns
@@ -100,8 +96,9 @@ def analyse(
     Report
     """
     listed: Any = models if models is None or isinstance(models, list | tuple) else [models]
-    source = open_source(data, data_dir=data_dir).stating(task=task, title=title)
-    return carry_out(make_plan(source, listed, settings), out)
+    report = {key: settings.pop(key) for key in REPORT_SETTINGS if key in settings}
+    plan = make_plan(open_source(data, data_dir=data_dir), listed, settings, report=report)
+    return carry_out(plan, out)
 
 
 def carry_out(
@@ -137,9 +134,7 @@ def fit_models(plan: Plan, announce: Announce) -> dict[str, Fit]:
 def write_report(
     fits: Fits | str | Path | Sequence[str | Path],
     out: str | Path,
-    *,
-    title: str | None = None,
-    task: TaskLike | None = None,
+    **settings: Any,
 ) -> Report:
     """Write the report of fits that are already made.
 
@@ -149,20 +144,26 @@ def write_report(
         A path is a saved fit, a folder of them, or a folder of results.
     out : str or Path
         As in `analyse`. A fit that is saved there is never deleted.
-    title : str, optional
-    task : Task, optional
-        Both default to what was saved with the fits.
+    **settings
+        Each defaults to what was saved with the fits.
+
+        title : str
+        task : Task, str or Path
+            What the options pay, for reward ratios and predictive checks.
+        train, test : dict
+            Adds a test of `generalisation`, as in ``train={"phase": "training"}``.
+        latents : bool
+            Adds a table of `latents` for each model.
 
     Returns
     -------
     Report
     """
+    for key in settings.keys() - REPORT_SETTINGS:
+        raise BayesrlError(f"A report has no setting {key!r}. {suggest(key, REPORT_SETTINGS)}")
     folder = _folder(out)
     analysis, paths = open_fits(fits)
-    about = analysis.about
-    task = checked_task(task or about.task, analysis.trials)
-    about = replace(about, title=title or about.title, task=task)
-    analysis = replace(analysis, about=about)
+    analysis = replace(analysis, about=amended(analysis.about, analysis.trials, settings))
     there = {path.resolve(): f"fits/{path.name}" for path in folder.path.glob("fits/*.nc")}
     in_place = {name: there[path] for name, path in paths.items() if path in there}
     needed = [file for name, file in fit_files(analysis.fits).items() if name not in in_place]

@@ -14,8 +14,8 @@ def printable(label: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(label))
 
 
-def fit_files(labels: Iterable[str]) -> dict[str, str]:
-    """Give each model's fit a file name that is valid, and distinct, on every system."""
+def file_stems(labels: Iterable[str]) -> dict[str, str]:
+    """Give each label a file name that is valid, and distinct, on every system."""
     stems: dict[str, str] = {}
     for label in labels:
         base = stem = re.sub(r"[^a-z0-9_+]+", "-", label.lower())[:60].strip("-+") or "model"
@@ -24,7 +24,12 @@ def fit_files(labels: Iterable[str]) -> dict[str, str]:
             number += 1
             stem = f"{base}-{number}"
         stems[label] = stem
-    return {label: f"fits/{stem}.nc" for label, stem in stems.items()}
+    return stems
+
+
+def fit_files(models: Iterable[str]) -> dict[str, str]:
+    """Name each model's saved fit, within the folder of results."""
+    return {model: f"fits/{stem}.nc" for model, stem in file_stems(models).items()}
 
 
 def count(n: SupportsInt, noun: str, plural: str = "") -> str:

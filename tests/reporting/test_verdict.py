@@ -29,7 +29,7 @@ def test_the_python_rerun_gives_the_same_draws(twins, tmp_path, monkeypatch):
     (code,) = (block.text for block in twins.page.blocks if isinstance(block, Code))
     rerun = {}
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(bayesrl, "write_report", lambda fits, out: rerun.update(fits))
+    monkeypatch.setattr(bayesrl, "write_report", lambda fits, out, title: rerun.update(fits))
     exec(code, {})
     assert rerun["twin"].posterior.equals(twins.fits["twin"].posterior)
 

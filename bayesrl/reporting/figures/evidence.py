@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayesrl.checks.sensitivity import wins
 from bayesrl.errors import BayesrlError
-from bayesrl.reporting.analysis import Analysis, Fits, wins
+from bayesrl.reporting.analysis import Analysis, Fits
 from bayesrl.reporting.figures import style
 from bayesrl.reporting.text import people
 

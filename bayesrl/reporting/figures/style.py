@@ -129,7 +129,16 @@ def interval(axes: Axes, row: float, values: Iterable[float], look: Look) -> Non
 def legend(figure: Figure, entries: dict[str, Look]) -> None:
     """Put a key above the panels."""
     handles = [
-        mpl.lines.Line2D([], [], color=look.colour, marker=look.marker) for look in entries.values()
+        mpl.lines.Line2D(
+            [],
+            [],
+            color=look.colour,
+            marker=look.marker,
+            linestyle="",
+            markersize=7,
+            markeredgewidth=1.8 * (look.marker == "|"),
+        )
+        for look in entries.values()
     ]
     labels = [label(name) for name in entries]
     across = max(1, min(len(labels), 95 // (max(map(len, labels)) + 8)))
@@ -139,7 +148,7 @@ def legend(figure: Figure, entries: dict[str, Look]) -> None:
 
 def dots(axes: Axes, x: Any, y: Any, colour: str) -> None:
     """Draw a dot a person, smaller and fainter in a crowd."""
-    size, alpha = (3.6, 0.55) if len(x) <= 300 else (2.2, 0.25)
+    size, alpha = (3.6, 0.55) if len(x) <= 300 else (2.8, 0.35)
     axes.plot(x, y, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)
 
 

@@ -6,8 +6,9 @@ from functools import partial
 import pandas as pd
 
 from bayesrl.checks.comparison import Unit
+from bayesrl.checks.sensitivity import wins
 from bayesrl.errors import BayesrlError
-from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, wins
+from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
 from bayesrl.reporting.page import Heading, Plot, Section
 from bayesrl.reporting.sections import verdict
@@ -55,9 +56,11 @@ def evidence(analysis: Analysis) -> Section:
         section.blocks.append(
             Plot("subject_evidence", "The evidence in each person", caption, draw)
         )
+    if "frequency" in analysis.comparison:
+        _add_selection(section, analysis)
     section.blocks += [_bic(analysis), _subjects(analysis)]
     people_out = "leaving out one participant, whose parameters were integrated out, or "
-    section.methods += [
+    section.methods[:0] = [
         f"Predictive accuracy was estimated by {people_out * ('subject' in analysis.units)}leaving "
         "out one trial, with Pareto-smoothed importance sampling (Vehtari et al., 2017), and by "
         "WAIC (Watanabe, 2010).",
@@ -77,6 +80,34 @@ def _scores(analysis: Analysis, unit: Unit) -> Table:
     name = "comparison" if unit == analysis.units[0] else "comparison_by_trial"
     data = analysis.comparisons[unit].reset_index()
     return Table(name, f"Predicting {verdict.TARGETS[unit]}", caption, data, _SCORES, main=True)
+
+
+def _add_selection(section: Section, analysis: Analysis) -> None:
+    shares = analysis.comparison[["frequency", "protected_exceedance"]]
+    data = shares.assign(n_best=wins(analysis.subject_elpd)).reset_index()
+    columns = {
+        "model": MODEL,
+        "n_best": Column("People predicted best", ","),
+        "frequency": Column("Expected share of people", ".3f"),
+        "protected_exceedance": Column("Probability of being commonest", ".3f"),
+    }
+    caption = (
+        "Random-effects selection lets people differ in the model that they follow. The last "
+        "column is the protected exceedance probability. Near-identical models split their people, "
+        "and the lead of one over the other is overstated here."
+    )
+    title = "How common each model is"
+    section.blocks.append(Table("model_selection", title, caption, data, columns, main=True))
+    top = shares["frequency"].idxmax()
+    share, sure = shares.loc[top]
+    (section.findings if top in verdict.contenders(analysis.comparison) else section.doubts).append(
+        f"If people differ in their model, the commonest is estimated to be {top}, at {share:.0%} "
+        f"(protected exceedance probability {sure:.2f})."
+    )
+    section.methods.append(
+        "The leave-one-participant-out scores also entered random-effects model selection "
+        "(Stephan et al., 2009; Rigoux et al., 2014)."
+    )
 
 
 def _bic(analysis: Analysis) -> Table:

@@ -8,7 +8,7 @@ from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.inference.layout import describe_layout
 from bayesrl.inference.results import Fit
 from bayesrl.modeling.model import Model
-from bayesrl.reporting.analysis import Analysis
+from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis
 from bayesrl.reporting.page import Block, Code, Heading, Items, Section
 from bayesrl.reporting.saved import as_plain
 from bayesrl.reporting.sections.references import cited_in
@@ -132,7 +132,7 @@ def _rerun(analysis: Analysis) -> list[str | Code]:
             f"saved = bayesrl.load_fit({files[name]!r})",
             f"fits[{name!r}] = bayesrl.fit(saved.trials, saved.model, {settings})",
         ]
-    if task := analysis.about.task:
-        lines.append(f"task = {as_plain(task)!r}")
-    lines.append(f"bayesrl.write_report(fits, 'rerun'{', task=task' * bool(task)})")
+    record = as_plain(analysis.about)
+    stated = "".join(f", {key}={record[key]!r}" for key in REPORT_SETTINGS if record[key])
+    lines.append(f"bayesrl.write_report(fits, 'rerun'{stated})")
     return ["In Python, from the folder that holds this report:", Code("\n".join(lines))]

@@ -4,6 +4,7 @@ from functools import partial
 
 import pandas as pd
 
+from bayesrl.checks.latents import latents
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
 from bayesrl.reporting.page import Plot, Section
@@ -16,7 +17,7 @@ from bayesrl.reporting.tables import (
     Table,
     significant,
 )
-from bayesrl.reporting.text import series
+from bayesrl.reporting.text import file_stems, series
 
 
 def parameters(analysis: Analysis) -> Section | None:
@@ -58,6 +59,16 @@ def parameters(analysis: Analysis) -> Section | None:
         Table("subject_estimates", "Every person's posterior summary", "", subjects),
         Table("mle", "Every person's maximum-likelihood fit", "", mle),
     ]
+    if analysis.about.latents:
+        section.blocks += [
+            Table(
+                f"latents_{stem}",
+                f"Values, probabilities and prediction errors on each trial under {name}",
+                "Rows are in the input's order.",
+                latents(analysis.fits[name]).reset_index(names="row"),
+            )
+            for name, stem in file_stems(analysis.fits).items()
+        ]
     return section
 
 

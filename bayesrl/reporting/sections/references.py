@@ -3,6 +3,9 @@
 REFERENCES = {
     "Abril-Pla et al., 2023": "Abril-Pla, O., et al. (2023). PyMC: A modern, and comprehensive "
     "probabilistic programming framework in Python. PeerJ Computer Science, 9, e1516.",
+    "Busemeyer & Wang, 2000": "Busemeyer, J. R., & Wang, Y.-M. (2000). Model comparisons and model "
+    "selections based on generalization criterion methodology. Journal of Mathematical "
+    "Psychology, 44(1), 171–189.",
     "Hoffman & Gelman, 2014": "Hoffman, M. D., & Gelman, A. (2014). The No-U-Turn sampler: "
     "Adaptively setting path lengths in Hamiltonian Monte Carlo. Journal of Machine Learning "
     "Research, 15, 1593–1623.",

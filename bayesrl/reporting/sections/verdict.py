@@ -4,7 +4,8 @@ import math
 
 import pandas as pd
 
-from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, wins
+from bayesrl.checks.sensitivity import wins
+from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis
 from bayesrl.reporting.text import people, series
 
 TARGETS = {"subject": "a new person's choices", "trial": "one more choice by a known person"}

@@ -1,0 +1,142 @@
+"""Predictive checks: whether the models can produce the behaviour."""
+
+from functools import partial
+
+import pandas as pd
+
+from bayesrl.checks.behaviour import LOSE_SHIFT, SHARE, WIN_STAY
+from bayesrl.checks.predictive import PredictiveCheck, describe_statistic
+from bayesrl.checks.predictive_table import ALL
+from bayesrl.reporting.analysis import REPLICATES, Analysis
+from bayesrl.reporting.figures import predictive as figures
+from bayesrl.reporting.page import Heading, Plot, Section
+from bayesrl.reporting.tables import MODEL, Column, Table, significant
+
+
+def predictive(analysis: Analysis) -> Section:
+    """Set each model's simulated behaviour beside people's."""
+    checks = {name: analysis.predictive[name] for name in analysis.ranking}
+    check = next(iter(checks.values()))
+    free = check.method == "free"
+    kind = "free simulation" if free else "one step ahead"
+    opening = (
+        "A model can predict better than its rivals and still fail to produce the behaviour, so "
+        f"each one replayed the study with people's fitted parameters. {check.description}"
+    )
+    if len(checks) > len(analysis.leading):
+        opening += f" The figures show the {len(analysis.leading)} models that predict best."
+    section = Section("Predictive checks", [opening, _summary(checks, kind)])
+    (section.findings if check.passed else section.doubts).append(check.verdict)
+    caption = (
+        "The black bar is the observed mean over people. Coloured points and lines are what each "
+        "model produces, with 95% predictive intervals, which the bar should cross. Win-stay "
+        "and lose-shift refer to the last choice among the same options."
+    )
+    if len(_rates(check)) > figures.MAX_ROWS:
+        caption += f" The first {figures.MAX_ROWS} rows are drawn."
+    curves = (
+        "Each panel follows a share of choices, or the reward, through blocks of trials. The black "
+        "line is observed; a model that learns as people do keeps it inside its 95% band."
+    )
+    section.blocks += [
+        Plot(
+            "predictive",
+            f"Observed and predicted choices, {kind}",
+            caption,
+            partial(figures.plot_predictive, analysis),
+        ),
+        Plot(
+            "learning_curves",
+            f"Learning curves, {kind}",
+            curves,
+            partial(figures.plot_learning_curves, analysis),
+        ),
+        _side_by_side(checks),
+    ]
+    for level in check.table["level"].unique():
+        if level not in (ALL, "subject"):
+            caption = (
+                f"As above, for each {level} apart (up to {figures.MAX_GROUPS}). A miss in only "
+                "one of them points to something that sets it apart."
+            )
+            draw = partial(figures.plot_predictive, analysis, level)
+            section.blocks.append(
+                Plot(f"predictive_by_{level}", f"The same by {level}", caption, draw)
+            )
+    if analysis.trials.n_subjects > 1:
+        caption = (
+            "Each dot is one person's share of choices on one offered set. Dots near the diagonal "
+            "mean that the model captures how people differ."
+        )
+        draw = partial(figures.plot_subject_predictions, analysis)
+        section.blocks.append(Plot("subject_predictions", "Person by person", caption, draw))
+    everything = pd.concat({n: c.table for n, c in checks.items()}, names=["model", None])
+    section.blocks.append(
+        Table(
+            "predictive", "Every summary, by group and person", "", everything.reset_index("model")
+        )
+    )
+    _add_calibration(section, analysis)
+    section.methods.append(
+        f"Posterior predictive checks (Palminteri et al., 2017) used {REPLICATES} replicates of "
+        f"the study. {check.description}"
+    )
+    return section
+
+
+def _add_calibration(section: Section, analysis: Analysis) -> None:
+    caption = (
+        "Offers are sorted by the probability that the model gave them, after the person's real "
+        "history. On the diagonal, an option given 0.8 is chosen 80% of the time. Grey bars show "
+        "how far chance alone would move a point. This is an easier test than free simulation."
+    )
+    tables = {name: check.calibration for name, check in analysis.one_step.items()}
+    data = pd.concat(tables, names=["model", None]).reset_index("model")
+    section.blocks += [
+        Heading("One step ahead"),
+        Plot("calibration", "Calibration", caption, partial(figures.plot_calibration, analysis)),
+        Table("calibration", "Calibration in numbers", "", data),
+    ]
+
+
+def _rates(check: PredictiveCheck) -> pd.DataFrame:
+    return check.overall[check.overall["statistic"].isin([SHARE, WIN_STAY, LOSE_SHIFT])]
+
+
+def _summary(checks: dict[str, PredictiveCheck], kind: str) -> Table:
+    rows = []
+    for name, check in checks.items():
+        overall = check.overall
+        row = {"model": name, "n_summaries": len(overall), "n_missed": overall["misfit"].sum()}
+        if not check.passed:
+            worst = overall.loc[overall["z"].abs().idxmax()]
+            row |= {"clearest_miss": describe_statistic(worst), **worst[["observed", "predicted"]]}
+        rows.append(row)
+    columns = {
+        "model": MODEL,
+        "n_summaries": Column("Summaries", ","),
+        "n_missed": Column("Missed", ","),
+        "clearest_miss": Column("Clearest miss"),
+        "observed": Column("Observed", significant),
+        "predicted": Column("Predicted", significant),
+    }
+    caption = (
+        "A miss is a gap beyond chance, allowing for the number of summaries. A large study shows "
+        "up even small gaps, so judge their size in the figures."
+    )
+    return Table(
+        "predictive_summary", f"Misses, {kind}", caption, pd.DataFrame(rows), columns, True
+    )
+
+
+def _side_by_side(checks: dict[str, PredictiveCheck]) -> Table:
+    keys = ["statistic", "phase", "offered", "option"]
+    rates = {name: _rates(check).set_index(keys) for name, check in checks.items()}
+    data = next(iter(rates.values()))[["observed"]].assign(
+        **{f"predicted_{name}": table["predicted"] for name, table in rates.items()}
+    )
+    data.insert(0, "summary", [figures.rate_name(*key) for key in data.index])
+    columns = {"summary": Column("Summary"), "observed": Column("Observed", significant)}
+    columns |= {f"predicted_{name}": Column(name, significant) for name in checks}
+    caption = "Means over people, observed and as each model produces them."
+    return Table("predictive_shares", "Observed and predicted shares", caption, data, columns, True)

@@ -1,0 +1,121 @@
+"""Whether the answer survives other starting values, phases and priors, and new conditions."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from bayesrl.checks.generalisation import generalisation
+from bayesrl.checks.power_scaling import prior_sensitivity
+from bayesrl.checks.sensitivity import bic_sensitivity
+from bayesrl.reporting.analysis import Analysis, Part
+from bayesrl.reporting.page import Heading, Section
+from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
+from bayesrl.reporting.text import series
+
+
+def sensitivity(analysis: Analysis) -> Section | None:
+    """Vary the choices that the analysis made."""
+    section = Section("Sensitivity")
+    if len(analysis.fits) > 1:
+        _add_specifications(section, analysis)
+    if analysis.groups:
+        _add_priors(section, analysis)
+    if analysis.about.train:
+        _add_generalisation(section, analysis, analysis.about.train)
+    return section if section.blocks else None
+
+
+def _add_specifications(section: Section, analysis: Analysis) -> None:
+    found = bic_sensitivity(analysis.trials, analysis.models, cores=analysis.sampling.cores)
+    section.blocks += [Heading("Starting values and phases"), found.verdict]
+    if len(found.margins) == 1:
+        return
+    (section.findings if found.robust else section.doubts).append(found.verdict)
+    table = found.table
+    rivals = table[table["model"] != found.best].sort_values("bic_diff", kind="stable")
+    closest = rivals.drop_duplicates(["phases", "start"]).sort_index()
+    own = table[table["model"] == found.best]["n_best"].to_numpy()
+    columns = {
+        "phases": Column("Phases fitted"),
+        "start": Column("Starting value"),
+        "model": Column("Closest rival"),
+        "bic_diff": Column(f"Lead of {found.best}", "z,.2f"),
+        "n_leader": Column(f"People for {found.best}", ","),
+        "n_best": Column("People for the rival", ","),
+    }
+    caption = (
+        "Each person is fitted alone again. The lead is in mean BIC; below 0, the rival is ahead. "
+        "The starting value changes only in rules that average rewards. People for whom the "
+        "models tie count for neither."
+    )
+    title = "The BIC verdict under other specifications"
+    section.blocks += [
+        Table("sensitivity", title, caption, closest.assign(n_leader=own), columns, main=True),
+        Table("sensitivity_by_model", "Every model under every specification", "", table),
+    ]
+    section.methods.append("The BIC comparison was repeated with other starting values or phases.")
+
+
+def _add_priors(section: Section, analysis: Analysis) -> None:
+    names = [name for name in analysis.ranking if name in analysis.groups]
+    found = {name: replace(prior_sensitivity(analysis.fits[name]), model=name) for name in names}
+    best = found[names[0]]
+    section.blocks += [Heading("Priors"), best.verdict]
+    if others := [name for name in names[1:] if not found[name].robust]:
+        section.blocks.append(f"The prior may matter to {series(others)}; see the table.")
+    if not best.robust:
+        section.doubts.append(best.verdict)
+    data = pd.concat({name: each.table for name, each in found.items()}, names=["model", None])
+    columns = {
+        "model": MODEL,
+        "quantity": Column("Quantity"),
+        "power": Column("Weight of prior", "g"),
+        "shift": Column("Shift, in SDs", "z.2f"),
+        "sd_ratio": Column("Ratio of SDs", ".2f"),
+        "sensitive": Column("Sensitive", yes_no),
+        "reliable": Column("Reliable", yes_no),
+    }
+    caption = "The prior is raised to a power. A shift near 0 and a ratio near 1 mean no change."
+    title = "The group level under a weaker and a stronger prior"
+    section.blocks.append(
+        Table("prior_sensitivity", title, caption, data.reset_index("model"), columns)
+    )
+    section.methods.append(
+        "Dependence on priors was checked by power-scaling (Kallioinen et al., 2024)."
+    )
+
+
+def _add_generalisation(section: Section, analysis: Analysis, train: Part) -> None:
+    test = analysis.about.test
+    found = generalisation(analysis.trials, analysis.models, train, test, **vars(analysis.sampling))
+    how = (
+        f"Each model was fitted again, as one population, to the trials where {_words(train)}, and "
+        f"scored on {f'those where {_words(test)}' if test else 'the rest'}"
+    )
+    columns = {
+        "model": MODEL,
+        "log_score": Column("Log score", ",.1f"),
+        "diff": Column("Difference", "z,.1f"),
+        "diff_se": Column("SE", ",.1f"),
+        "gain": Column("Gain over guessing", "z,.1f"),
+        "gain_se": Column("SE", ",.1f"),
+        "mean_probability": Column("Typical probability", ".3f"),
+    }
+    caption = "Higher is better. No scored choice informed any parameter."
+    table = Table(
+        "generalisation", "Generalisation", caption, found.table.reset_index(), columns, True
+    )
+    section.blocks += [Heading("Generalisation"), f"{how}. {found.verdict}", table]
+    section.methods.append(f"{how} (Busemeyer & Wang, 2000).")
+    said = f"Fitted only where {_words(train)}: {found.verdict[0].lower()}{found.verdict[1:]}"
+    agrees = found.table.index[0] == analysis.ranking[0] and found.table["gain"].iloc[0] > 0
+    (section.findings if agrees else section.doubts).append(said)
+    section.doubts += [
+        f"For generalisation, do not rely on the fit of {name}. {fit.convergence}"
+        for name, fit in found.fits.items()
+        if not fit.converged
+    ]
+
+
+def _words(part: Part) -> str:
+    return " and ".join(f"{name} is {' or '.join(values)}" for name, values in part.items())
