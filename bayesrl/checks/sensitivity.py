@@ -1,7 +1,9 @@
 """How far a comparison by BIC depends on the starting value and on the phases fitted."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from bayesrl.checks.choice_shares import phase_labels
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import resolve
-from bayesrl.errors import BayesrlError
+from bayesrl.errors import BayesrlError, BayesrlWarning, ModelError
 from bayesrl.inference.mle import fit_mle
 from bayesrl.modeling.model import Model, middle_reward
 from bayesrl.modeling.registry import ModelLike, get_model
@@ -30,16 +32,20 @@ class BicSensitivity:
     table : DataFrame
         A row a specification and model, the one as fitted first: the ``phases`` fitted, the
         ``start`` and ``model``; its ``mean_bic`` over ``n_subjects``; ``bic_diff``, how far that
-        is above the mean of `best`; and ``n_best``, the subjects for whom it is lowest alone.
+        is above the mean of `best`; and ``n_best``, the subjects for whom it is lowest by more
+        than 0.002.
     subjects : DataFrame
         Each subject's BIC, by specification and model.
     best : str
         The model with the lowest mean BIC, as fitted.
+    left_out : tuple of str
+        Starting values at which a model could not be fitted.
     """
 
     table: pd.DataFrame
     subjects: pd.DataFrame
     best: str
+    left_out: tuple[str, ...] = ()
 
     @property
     def margins(self) -> pd.Series:
@@ -55,6 +61,10 @@ class BicSensitivity:
     @property
     def verdict(self) -> str:
         """The result in a sentence or two."""
+        failed = f" A model could not be fitted with a start of {' or '.join(self.left_out)}."
+        return self._finding() + failed * bool(self.left_out)
+
+    def _finding(self) -> str:
         margins = self.margins
         if margins.empty:
             return "With one model there is no BIC verdict to vary."
@@ -112,16 +122,25 @@ def bic_sensitivity(
         changed = {name: _starting_at(model, start) for name, model in named.items()}
         if any(changed[name] is not model for name, model in named.items()):
             variants[f"{start:g}"] = changed
-    found = {}
+    found, left_out = {}, []
     for phases, kept in _first_phases(trials):
-        distinct = dict.fromkeys(model for each in variants.values() for model in each.values())
-        bic = {model: fit_mle(kept, model, cores=cores)["bic"] for model in distinct}
+        bic = cache(partial(_bic, kept, cores))
         for label, each in variants.items():
-            found[phases, label] = pd.DataFrame({name: bic[model] for name, model in each.items()})
+            try:
+                found[phases, label] = pd.DataFrame({name: bic(each[name]) for name in each})
+            except ModelError:
+                if not found:
+                    raise
+                left_out.append(label)
     best = found[ALL_PHASES, AS_FITTED].mean().idxmin()
     summaries = {key: _summarise(scores, best) for key, scores in found.items()}
     table = pd.concat(summaries, names=[*_SPECIFICATION, "model"]).reset_index()
-    return BicSensitivity(table, pd.concat(found, names=[*_SPECIFICATION, "subject"]), str(best))
+    return BicSensitivity(
+        table,
+        pd.concat(found, names=[*_SPECIFICATION, "subject"]),
+        str(best),
+        tuple(dict.fromkeys(left_out)),
+    )
 
 
 def name_models(models: Sequence[ModelLike] | Mapping[str, ModelLike]) -> dict[str, Model]:
@@ -136,6 +155,12 @@ def name_models(models: Sequence[ModelLike] | Mapping[str, ModelLike]) -> dict[s
             "Give one or more models with distinct names, or a dict that names them."
         )
     return named
+
+
+def _bic(trials: Trials, cores: int | None, model: Model) -> pd.Series:
+    # A parameter that only the later phases inform is no news here.
+    with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
+        return fit_mle(trials, model, cores=cores)["bic"]
 
 
 def _default_starts(trials: Trials) -> list[float]:

@@ -101,16 +101,17 @@ def simulate(
         own = "posterior" if n_subjects is None else "group"
         parameters = own if isinstance(model, Fit) else "prior"
     _check_source(parameters, model)
-    if n_subjects is None and not isinstance(parameters, str):
+    source = parameters if isinstance(parameters, str) else "stated"
+    given_trials = isinstance(design, Trials | pd.DataFrame)
+    if source == "posterior" and n_subjects is not None:
+        raise BayesrlError("A fit's own subjects are fixed in number. Use 'group' for new ones.")
+    # Values labelled by subject belong to those subjects of the trials, however many there are.
+    by_label = given_trials and n_subjects is None and _names_subjects(parameters)
+    if n_subjects is None and not isinstance(parameters, str) and not by_label:
         n_subjects = _count_values(parameters)
-    if isinstance(parameters, str) and parameters == "posterior":
-        assert isinstance(origin, Hierarchy)
-        if n_subjects not in (None, origin.trials.n_subjects):
-            raise BayesrlError(
-                "A fit's own subjects are fixed in number. Use 'group' for new ones."
-            )
-        n_subjects = origin.trials.n_subjects
     stage = _Stage.lay_out(design, origin, n_subjects, task, rng)
+    if isinstance(model, Fit) and source == "posterior" and not given_trials:
+        stage = replace(stage, trials=_relabelled(stage.trials, model.trials.subjects))
     trials, truth = stage.trials, {}
     if isinstance(parameters, str):
         hierarchy = stage.hierarchy(origin)
@@ -120,7 +121,8 @@ def simulate(
         truth = {"group": group, "draw": draw}
     else:
         kernel = Kernel(trials, stage.model)
-        points = parameter_table(kernel.model, _by_subject(parameters, trials), trials.subjects)
+        stated = parameters if by_label else _by_subject(parameters, trials)
+        points = parameter_table(kernel.model, stated, trials.subjects)
         values = pd.DataFrame(points, trials.subjects, [p.name for p in kernel.model.free])
     player = Player(kernel, reward_source(trials, stage.task))
     played = _play_once(player, points, rng)
@@ -212,6 +214,16 @@ def _check_source(parameters: Any, model: Any) -> None:
         )
 
 
+def _names_subjects(parameters: Any) -> bool:
+    columns = [] if isinstance(parameters, str) else [parameters[name] for name in parameters]
+    return any(isinstance(v, pd.Series) and v.index.name == "subject" for v in columns)
+
+
+def _relabelled(trials: Trials, subjects: pd.Index) -> Trials:
+    table = trials.table.assign(subject=subjects[trials.subject_index])
+    return replace(trials, table=table, subjects=subjects)
+
+
 def _count_values(parameters: Mapping[str, Any] | pd.DataFrame) -> int | None:
     if isinstance(parameters, pd.DataFrame):
         return len(parameters)
@@ -240,15 +252,22 @@ def _draw_truth(hierarchy: Hierarchy, fit: Any, source: str, rng: np.random.Gene
         group = groups[pick]
         if source == "posterior":
             found = fit.trials.subjects.get_indexer(hierarchy.trials.subjects)
-            own = effects[pick][:, found] if found.min() >= 0 else effects[pick]
-            return Draws(group[None], own[None])
+            if found.min() < 0:
+                stranger = hierarchy.trials.subjects[found.argmin()]
+                raise BayesrlError(f"The fit has no subject {stranger}. Use 'group' for new ones.")
+            return Draws(group[None], effects[pick][None, :, found])
     return Draws(group[None], draw_effects(hierarchy, group, rng)[None])
 
 
 def _name_truth(hierarchy: Hierarchy, draw: Draws) -> tuple[pd.DataFrame, pd.Series]:
-    named = name_draws(hierarchy, draw).isel(chain=0, draw=0).data_vars
-    own = {name: v.values for name, v in named.items() if v.dims == ("subject",)}
-    group = {name: float(v) for name, v in named.items() if not v.dims}
+    own: dict[Any, Any] = {}
+    group: dict[Any, Any] = {}
+    for name, variable in name_draws(hierarchy, draw).isel(chain=0, draw=0).data_vars.items():
+        parts = {name: variable}
+        for dim in set(variable.dims) - {"subject"}:
+            parts = {f"{name}[{x}]": variable.sel({dim: x}) for x in variable[dim].values}
+        for label, part in parts.items():
+            (own if part.dims else group)[label] = part.values
     return pd.DataFrame(own, hierarchy.trials.subjects), pd.Series(group, dtype=float)
 
 
@@ -280,5 +299,6 @@ def _notes(model: Model, player: Player, seed: int) -> tuple[str, ...]:
     return (
         f"These trials are simulated, by the model {model.name} with seed {seed}.",
         f"Rewards came from {player.rewards.description}, and the model divided them by "
-        f"{model.reward_scale:g}. Starting value: {model.initial_value_text}.",
+        f"{model.reward_scale:g}. Starting value: {model.initial_value_text}. The true "
+        "parameters are in these units, so a fit that is to recover them needs the same settings.",
     )

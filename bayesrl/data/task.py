@@ -55,10 +55,10 @@ class Payoff:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", tuple(self.values))
-        if np.ndim(self.p):
-            object.__setattr__(self, "p", tuple(np.ravel(self.p).tolist()))
+        if np.asarray(self.p).ndim:
+            object.__setattr__(self, "p", tuple(self._chances.tolist()))
         widths = (self.sd, self.drift, self.pull, self.spread)
-        given = [x for x in (self.mean, *self.values, *np.ravel(self.p), *widths) if x is not None]
+        given = [x for x in (self.mean, *self.values, *self._chances, *widths) if x is not None]
         if not all(isinstance(x, Real) and math.isfinite(x) for x in given):
             raise DataError("A payoff is stated in finite numbers.")
         discrete = self.p is not None or bool(self.values)
@@ -69,18 +69,22 @@ class Payoff:
         if self.values and self.wanders:
             raise DataError("A set of values cannot drift. Give p alone, or mean and sd.")
         if discrete:
-            if np.size(self.p) != (len(self.values) or 1) and self.p is not None:
+            if len(self._chances) != (len(self.values) or 1) and self.p is not None:
                 raise DataError("A payoff needs one chance in p for each of its values.")
             chances = self.outcomes[1]
             if chances.min() < 0 or not math.isclose(chances.sum(), 1):
                 raise DataError(f"p = {self.p}: chances lie between 0 and 1, and add up to 1.")
 
     @property
+    def _chances(self) -> np.ndarray:
+        return np.asarray(self.p).ravel()
+
+    @property
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
         """The possible rewards and their chances; both empty for a Gaussian."""
         if self.mean is not None:
             return np.empty(0), np.empty(0)
-        n, chances = len(self.values), np.ravel(self.p)
+        n, chances = len(self.values), self._chances
         if not n:
             return np.array([1.0, 0.0]), np.array([chances[0], 1 - chances[0]])
         return np.array(self.values, float), np.full(n, 1 / n) if self.p is None else chances

@@ -12,7 +12,10 @@ from bayesrl.errors import DataError
 from bayesrl.jit import compiled_in_place
 
 # Rewards count as dependent when a correlation is both beyond chance and large enough to matter.
-_MIN_Z, _MIN_CORRELATION = 3.5, 0.05
+_MIN_CORRELATION = 0.05
+# Missing a drift gives a wrong check, and a false alarm only a weaker one, so its bar is lower.
+_Z_DIFFERS, _Z_DRIFTS = 3.5, 2.33
+_RECENT = 3
 
 
 class NoRewardSourceError(DataError):
@@ -166,18 +169,20 @@ def _dependence(reward: np.ndarray, option: np.ndarray, own: np.ndarray) -> tupl
     if not len(reward):
         return False, False
     order = np.argsort(own, kind="stable")
-    reward, option, own = pd.Series(reward[order]), option[order], own[order]
-    surprise = reward - reward.groupby(option).transform("mean")
-    count = surprise.groupby(own).cumcount()
-    before = ((surprise.groupby(own).cumsum() - surprise) / count.clip(lower=1)).to_numpy()
-    surprise = surprise.to_numpy()
-    last = np.where(changes(own), 0, np.roll(surprise, 1))
-    # Under drift the last reward says more than the mean of all before it.
-    drifts = _predicts(last - before, surprise - before) and _predicts(last - before, surprise)
-    return _predicts(before * np.sqrt(count.to_numpy()), surprise), drifts
+    rewards, option, own = pd.Series(reward[order]), option[order], own[order]
+    surprise = (rewards - rewards.groupby(option).transform("mean")).to_numpy()
+    rows, total = np.arange(len(own)), np.cumsum(surprise) - surprise
+    count = rows - np.maximum.accumulate(np.where(changes(own), rows, 0))
+    before, recent = (
+        (total - total[rows - n]) / n.clip(1) for n in (count, count.clip(max=_RECENT))
+    )
+    # Under drift the last few rewards say more than the mean of all before.
+    news = np.where(count > _RECENT, recent - before, 0)
+    drifts = all(_predicts(news, y, _Z_DRIFTS) for y in (surprise - before, surprise))
+    return _predicts(before * np.sqrt(count), surprise, _Z_DIFFERS), drifts
 
 
-def _predicts(x: np.ndarray, y: np.ndarray) -> bool:
+def _predicts(x: np.ndarray, y: np.ndarray, z: float) -> bool:
     total = x @ y
-    beyond_chance = total > _MIN_Z * np.linalg.norm(x * y)
+    beyond_chance = total > z * np.linalg.norm(x * y)
     return bool(beyond_chance and total > _MIN_CORRELATION * np.linalg.norm(x) * np.linalg.norm(y))

@@ -1,0 +1,130 @@
+"""The simulating kernel against the likelihood's, and where its rewards come from."""
+
+import numpy as np
+import pytest
+
+import bayesrl
+from bayesrl import Payoff, Phase, Task
+from bayesrl.data.task_design import offered_options
+from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.likelihood import natural_values
+from bayesrl.engine.simulation import Player
+from bayesrl.engine.simulation_rewards import NoRewardSourceError, reward_source
+from bayesrl.modeling.choice import CHOICE_RULES
+
+MIXED = Task(
+    {"A": Payoff(values=(3, -2)), "B": Payoff(mean=1, sd=2), "C": 0.4},
+    [
+        Phase("one", {"A|B": 10, "C|A": 10, "A|B|C": 10}, forgone=True),
+        Phase("blind", 5, feedback=False),
+        Phase("two", {"B|C": 10, "A|B|C": 10}, new_episode=True),
+    ],
+)
+VALUES = {"alpha": 0.3, "c": 1.5, "beta": 3, "lapse": 0.3, "epsilon": 0.3}
+
+
+def probabilities(played):
+    """[row, option] by the likelihood's kernel, on the simulated history."""
+    kernel, n = Kernel(played, played.model), played.n_options
+    points = played.parameters.to_numpy()
+    found = [kernel.latents(s, points[s : s + 1]) for s in range(played.n_subjects)]
+    return np.nan_to_num(np.concatenate(found)[:, n : 2 * n, 0])
+
+
+@pytest.mark.parametrize("rule", CHOICE_RULES)
+@pytest.mark.parametrize("task", ["abcd", MIXED])
+def test_choice_frequencies_agree_with_the_likelihoods_probabilities(rule, task):
+    model = bayesrl.get_model("delta", choice_rule=rule)
+    values = {p.name: VALUES[p.name] for p in model.free}
+    played = bayesrl.simulate(task, model, values, n_subjects=300, seed=1)
+    shares = probabilities(played)
+    assert (shares[np.arange(len(played)), played.choice] > 0).all()
+    for option, p in enumerate(shares.T):
+        bins = (p * 5).astype(int)
+        surplus = np.bincount(bins, (played.choice == option) - p)
+        assert (abs(surplus) <= 4 * np.sqrt(np.bincount(bins, p * (1 - p) + 1e-15)) + 1e-9).all()
+
+
+@pytest.mark.parametrize("name", [*bayesrl.list_models(), "delta+perseveration"])
+def test_every_model_makes_exactly_the_choices_that_its_likelihood_implies(name):
+    model = bayesrl.get_model(name)
+    points = natural_values(model, np.random.default_rng(0).uniform(0.2, 0.6, (4, len(model.free))))
+    values = {p.name: column for p, column in zip(model.free, points.T, strict=True)}
+    design = bayesrl.simulate(MIXED, "random", n_subjects=4, seed=2)
+    played = bayesrl.simulate(design, model, values, task=MIXED, seed=3)
+    # The same seed gives the random numbers again; a choice is where each falls among the shares.
+    player = Player(Kernel(design, model), reward_source(design, MIXED))
+    uniform = player.noise(np.random.default_rng(3), slice(None), 1).uniform
+    offered = offered_options(played)
+    shares = np.take_along_axis(probabilities(played), offered, axis=1) * (offered >= 0)
+    position = (uniform >= shares.cumsum(axis=1)).sum(axis=1)
+    np.testing.assert_array_equal(played.choice, offered[np.arange(len(played)), position])
+
+
+def test_lanes_play_independently():
+    design = bayesrl.simulate(MIXED, "random", n_subjects=1, seed=2)
+    model = bayesrl.get_model("delta_counterfactual")
+    player, rng = (
+        Player(Kernel(design, model), reward_source(design, MIXED)),
+        np.random.default_rng(0),
+    )
+    points = natural_values(model, rng.random((40, len(model.free))))
+    noise = player.noise(rng, slice(None), 40)
+    together = player.play(0, points, noise)
+    for i in (0, 17, 39):
+        alone = type(noise)(*(part[..., [i]].copy() for part in noise))
+        for one, many in zip(player.play(0, points[[i]], alone), together, strict=True):
+            np.testing.assert_array_equal(one[:, 0], many[:, i])
+
+
+def learners(task, n=40):
+    return bayesrl.simulate(task, "delta", {"alpha": 0.4, "c": 2}, n_subjects=n, seed=4)
+
+
+def test_recorded_outcomes_are_replayed():
+    task = Task({"A": Payoff(mean=0, drift=1), "B": 0.5}, [Phase("p", 30, forgone=True)])
+    real = learners(task)
+    again = bayesrl.simulate(real, "random", seed=1)
+    assert "recorded" in again.notes[1] and (again.choice != real.choice).any()
+    np.testing.assert_array_equal(again.reward, real.outcomes[np.arange(len(real)), again.choice])
+
+
+@pytest.mark.parametrize("n", [1, 40, 500])
+def test_steady_rewards_are_pooled_and_resampled(n):
+    real = learners("abcd", n)
+    again = bayesrl.simulate(real, "random", n_subjects=200, seed=1)
+    assert "resampling" in again.notes[1] and "within" not in again.notes[1]
+    means = [t.table.groupby("choice")["reward"].mean() for t in (real, again)]
+    np.testing.assert_allclose(*means, atol=0.03)
+
+
+def test_options_that_are_new_in_each_episode_are_resampled_within_it():
+    payoff = Payoff(mean=0, sd=1, spread=10)
+    real = learners(Task({"A": payoff, "B": payoff}, [Phase("p", 20, new_episode=True)] * 10))
+    assert "within each subject and episode" in reward_source(real, None).description
+    again = bayesrl.simulate(real, "random", seed=1).table
+    keys = ["subject", "episode", "choice"]
+    tried = again.merge(real.table[keys].drop_duplicates())
+    assert len(tried.merge(real.table[[*keys, "reward"]])) == len(tried)
+
+
+@pytest.mark.parametrize("task", ["reversal", "restless"])
+@pytest.mark.parametrize("n", [3, 40])
+def test_changing_rewards_are_not_resampled(task, n):
+    with pytest.raises(NoRewardSourceError, match="change over time"):
+        reward_source(learners(task, n), None)
+
+
+@pytest.mark.parametrize(
+    ("study", "folder", "words"),
+    [
+        ("worthy2018", "worthy2018", "observed rewards"),
+        ("gershman2018", "gershman2018", "within each subject and episode"),
+        ("fontanesi2019", "fontanesi2019", "recorded"),
+    ],
+)
+def test_the_public_studies_get_the_right_source(shared, request, study, folder, words):
+    path = request.config.rootpath / "analyses" / f"{study}.toml"
+    trials = bayesrl.read_trials(path, data_dir=shared / "data" / folder)
+    assert words in reward_source(trials, None).description
+    assert ("within" in reward_source(trials, None).description) == ("within" in words)
