@@ -27,16 +27,11 @@ def build_trials(rows: Rows, layout: Layout) -> Trials:
         choices, labels, trial = read_choices(reader), people.read_labels(reader), _trial(reader)
         rank = None if trial is None else _rank(trial)
         continued = people.settle_ids(reader, labels, rank)
-        person = people.person_codes(labels)
-        starts = np.flatnonzero(changes(person))
-        idle = np.ones(person.max() + 1, bool)
-        idle[person[starts[np.maximum.reduceat(choices.chosen.codes, starts) >= 0]]] = False
-        if not idle.any():
+        idle, names = _never_chose(labels, choices.chosen)
+        if not names:
             break
         del rows.notes[read_so_far:]
-        columns = [labels[role] for role in ("experiment", "subject") if role in labels]
-        names = cells.relabel(cells.joined, *columns)[idle[person]].unique().tolist()
-        rows.leave_out(idle[person], f"of subjects with no usable choice: {listing(names, 30)}")
+        rows.leave_out(idle, f"of subjects with no usable choice: {listing(names, 30)}")
     rewards = read_rewards(reader, choices)
     check_choices(reader, choices, rewards["reward"])
     table: dict[str, Any] = {role: _typed(reader, role, column) for role, column in labels.items()}
@@ -56,6 +51,19 @@ def build_trials(rows: Rows, layout: Layout) -> Trials:
     table |= _covariates(reader, set(table))
     frame = pd.DataFrame(table, index=rows.frame.index, copy=False).iloc[order]
     return replace(Trials.from_table(frame, choices.options), notes=tuple(rows.notes))
+
+
+def _never_chose(labels: people.Labels, chosen: pd.Categorical) -> tuple[np.ndarray, list[str]]:
+    """Return the rows and the names of the people who made no choice."""
+    person = people.person_codes(labels)
+    starts = np.flatnonzero(changes(person))
+    active = np.zeros(person.max() + 1, bool)
+    active[person[starts[np.maximum.reduceat(chosen.codes, starts) >= 0]]] = True
+    if active.all():
+        return np.zeros(len(person), bool), []
+    idle = ~active[person]
+    columns = [labels[role][idle] for role in ("experiment", "subject") if role in labels]
+    return idle, cells.relabel(cells.joined, *columns).unique().tolist()
 
 
 def _trial(reader: Reader) -> np.ndarray | None:
@@ -98,29 +106,30 @@ def _covariates(reader: Reader, filled: set[str]) -> dict[str, Any]:
             replaced.add(names[0])
     columns = {}
     for name in reader.rows.frame:
-        usual = usual_role(name)
-        # Under its own name, such a column would take a role when the table is read again.
-        clashes = usual not in (None, "gain", "loss") and (
-            usual == "reward" or usual not in filled or name_key(name) == usual
-        )
         if name not in replaced:
-            renamed = clashes or (
-                name.startswith("reward_") and name in {*filled, *reader.layout.columns}
-            )
-            columns[f"original_{name}" if renamed else name] = _covariate(reader, name)
+            prefix = "original_" if _would_take_a_role(reader, name, filled) else ""
+            columns[prefix + name] = _covariate(reader, name)
     return columns
 
 
+def _would_take_a_role(reader: Reader, name: str, filled: set[str]) -> bool:
+    """Tell whether a covariate would be misread if the trial table were read again."""
+    role = usual_role(name)
+    if role in (None, "gain", "loss"):
+        return name.startswith("reward_") and name in {*filled, *reader.layout.columns}
+    return role == "reward" or role not in filled or name_key(name) == role
+
+
 def _covariate(reader: Reader, name: str) -> Any:
-    column = reader.rows.frame[name]
-    is_text = column.dtype in (object, "str") or (
-        reader.rows.from_files and column.dtype == "category"
-    )
-    if not is_text:
+    """Tidy a column of text, or turn it into numbers if the file did not keep its type."""
+    column, from_files = reader.rows.frame[name], reader.rows.from_files
+    untyped = column.dtype == object or (from_files and column.dtype in ("str", "category"))
+    if untyped:
+        values, bad = cells.numbers(column, reader.rows.marks)
+        if not bad.any() and not np.isnan(values).all():
+            return _whole(values)
+    elif column.dtype != "str":
         return column
-    values, bad = cells.numbers(column, reader.rows.marks)
-    if not bad.any() and not np.isnan(values).all():
-        return _whole(values)
     found = cells.distinct(column)
     if len(found.categories) <= _MOST_LEVELS:
         found = cells.relabel(cells.blank_if_missing, cells.labels(pd.Series(found)))

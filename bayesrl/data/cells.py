@@ -126,7 +126,11 @@ def stray_cases(column: pd.Categorical) -> dict[str, str]:
 
 def renamed(column: pd.Categorical, new: dict[str, str]) -> pd.Categorical:
     """Replace some labels, which may merge them."""
-    return relabel(lambda label: new.get(label, label), column) if new else column
+
+    def rename(label: str) -> str:
+        return new.get(label, label)
+
+    return relabel(rename, column) if new else column
 
 
 def joint(*columns: np.ndarray) -> np.ndarray:

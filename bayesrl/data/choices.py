@@ -26,8 +26,12 @@ class Choices:
 def read_choices(reader: Reader) -> Choices:
     """Read the choice and offered columns, and check that they agree."""
     name, layout = reader.roles["choice"][0], reader.layout
-    check_option_count(reader.rows.frame[name].iloc[:20_000], name)  # before any slow step
+    _check_count(reader.rows.frame[name].iloc[:20_000], name)  # before any slow step
     stated = [cells.plain_number(cells.as_text(option)) for option in layout.options]
+    if any(not option or "|" in option for option in stated):
+        raise DataError(
+            "An entry of options is blank or has a bar. Give each option its own label."
+        )
     slots = _offers(reader, stated)
     on_offer = [] if slots is None else [x for text in slots.categories for x in text.split("|")]
     if not (stated or layout.positions or on_offer):
@@ -53,7 +57,7 @@ def read_choices(reader: Reader) -> Choices:
     return choices
 
 
-def check_option_count(labels: pd.Series, name: str) -> None:
+def _check_count(labels: pd.Series, name: str) -> None:
     """Refuse more options than the limit."""
     if np.count_nonzero(cells.counts(cells.distinct(labels))) > MAX_OPTIONS:
         raise DataError(
@@ -117,11 +121,8 @@ def _case_variants(
     reader: Reader, chosen: pd.Categorical, slots: pd.Categorical | None, stated: list[str]
 ) -> dict[str, str]:
     """Map each stray spelling of an option to its usual one."""
-    spelt = {
-        *stated,
-        *chosen.categories,
-        *"|".join([] if slots is None else slots.categories).split("|"),
-    }
+    on_offer = "" if slots is None else "|".join(slots.categories)
+    spelt = {*stated, *chosen.categories, *on_offer.split("|")}
     if len({label.casefold() for label in spelt}) == len(spelt):
         return {}
     tally = Counter(dict(zip(chosen.categories, cells.counts(chosen), strict=True)))
@@ -137,7 +138,7 @@ def _case_variants(
 def _check(reader: Reader, choices: Choices, stated: list[str]) -> None:
     rows, name, chosen = reader.rows, reader.roles["choice"][0], choices.chosen
     no_response = "If it means no response, list it in missed."
-    check_option_count(pd.Series(choices.options), name)
+    _check_count(pd.Series(choices.options), name)
     rows.refuse(
         cells.where(lambda label: "|" in label, chosen),
         name,

@@ -73,9 +73,10 @@ def test_labels_gain_the_experiment_only_where_ids_repeat(table):
 
 
 def test_a_dataframe_keeps_text_ids_and_is_not_changed(table):
-    text = table.astype({"subject": "str"})
+    text = table.astype({"subject": "str"}).assign(site="1")
     before = text.copy()
     assert read_trials(text).subjects.tolist() == ["9", "4"]
+    assert read_trials(text).table["site"].tolist() == ["1"] * 6
     pd.testing.assert_frame_equal(text, before)
     assert read_trials(table.set_index("subject")).fingerprint == read_trials(table).fingerprint
 
