@@ -47,23 +47,25 @@ def simulated_tables() -> dict[str, pd.DataFrame]:
     }
 
 
-def seconds(read: Callable[[Path], object], path: Path) -> float:
-    """Time one call."""
-    start = time.perf_counter()
+def seconds(read: Callable[[Path], object], path: Path) -> tuple[float, float]:
+    """Return the elapsed time of one call, and its processor time over all threads."""
+    start, work = time.perf_counter(), time.process_time()
     read(path)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, time.process_time() - work
 
 
 def main() -> None:
     """Print each layout's best time of several, with the two readers taking turns."""
-    print(f"{'':40} {'read_csv':>9} {'read_trials':>12} {'ratio':>6}")
+    print(f"{'':40} {'clock':10} {'read_csv':>9} {'read_trials':>12} {'ratio':>6}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "simulated.csv"
         for name, table in simulated_tables().items():
             table.to_csv(path, index=False)
             runs = [[seconds(f, path) for f in (pd.read_csv, read_trials)] for _ in range(REPEATS)]
-            peer, ours = np.min(runs, axis=0)
-            print(f"{name:40} {peer:8.3f}s {ours:11.3f}s {ours / peer:6.2f}")
+            for clock, (peer, ours) in zip(
+                ("elapsed", "processor"), np.min(runs, 0).T, strict=True
+            ):
+                print(f"{name:40} {clock:10} {peer:8.3f}s {ours:11.3f}s {ours / peer:6.2f}")
 
 
 if __name__ == "__main__":

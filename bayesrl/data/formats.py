@@ -133,8 +133,8 @@ def _excel(data: bytes, layout: Layout) -> pd.DataFrame:
 
     def rows(sheet: str, most: int | None = None) -> list[list[str]]:
         found = book.get_sheet_by_name(sheet, load_merged_cells=False)
-        grid = found.to_python(skip_empty_area=False, nrows=most)
-        return [[str(cell) for cell in row] for row in grid]
+        grid = found.to_python(skip_empty_area=False, nrows=most, preserve_errors=True)
+        return [[str(getattr(cell, "value", cell)) for cell in row] for row in grid]  # or #DIV/0!
 
     def has_header(sheet: str) -> bool:
         return any(len(known & set(map(name_key, row))) >= 2 for row in rows(sheet, HEAD_ROWS))

@@ -257,6 +257,13 @@ def test_tables_without_a_header(read, tmp_path):
     assert read_trials(tmp_path / "m.mat", variable="two", **by_name).subjects.tolist() == [6, 5]
 
 
+def test_a_spreadsheet_error_is_not_taken_for_a_blank(tmp_path):
+    table = pd.DataFrame({"subject": 1, "choice": ["A", "B"], "reward": [1, "#DIV/0!"]})
+    table.to_excel(tmp_path / "x.xlsx", index=False)
+    with pytest.raises(DataError, match="row 3: '#DIV/0!' is not a number"):
+        read_trials(tmp_path / "x.xlsx")
+
+
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     (tmp_path / "x.sav").touch()
