@@ -52,8 +52,8 @@ def with_bayesrl(model: str, runs: int) -> np.ndarray:
     abcd = bayesrl.get_task("abcd")
     task = bayesrl.Task(abcd.options, [abcd.phases[0], bayesrl.Phase("test", {"C|A": 1})])
     values = {"alpha" if model == "delta" else "decay": RATES, "c": CONSISTENCIES}
-    table = bayesrl.simulate_grid(task, model, values, runs=runs, seed=0)
-    return table.query("phase == 'test' and option == 'C'")["probability"].to_numpy()
+    table = bayesrl.simulate_grid(task, model, values, phases="test", runs=runs, seed=0)
+    return table.query("option == 'C'")["probability"].to_numpy()
 
 
 def seconds(function: Callable[[], object], repeats: int) -> float:

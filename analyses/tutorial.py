@@ -43,7 +43,7 @@ def learning() -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(n, name="n"))
 
 
-def lock_in(agents: int = 1000, trials: int = 200) -> dict[str, np.ndarray]:
+def lock_in(agents: int = 5000, trials: int = 200) -> dict[str, np.ndarray]:
     """Give, for each choice rule, whether [agent, trial] chose the machine that pays .9, not .5."""
     task, better = bayesrl.get_task("bandit", p=(0.9, 0.5), trials=trials), {}
     for rule, values in CHOICE_RULES.items():
@@ -71,7 +71,7 @@ def draw(table: pd.DataFrame, better: dict[str, np.ndarray]) -> Figure:
     choices.set(title="Simulated: greedy agents lock in", xlabel="Trial", ylim=(0, 1))
     choices.set_ylabel("Share choosing the better machine")
     weights.legend()
-    values.legend(loc=(0.52, 0.27), fontsize="small")
+    values.legend(loc=(0.52, 0.33), fontsize="small")
     choices.legend()
     return figure
 

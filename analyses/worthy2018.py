@@ -32,8 +32,8 @@ def simulate_grids(runs: int = 10_000) -> dict[str, pd.DataFrame]:
     grids = {}
     for name, (model, rate) in GRIDS.items():
         values = {rate: RATES, "c": CONSISTENCIES}
-        table = bayesrl.simulate_grid(task, model, values, runs=runs, seed=2018)
-        chose_c = table.query("phase == 'test' and option == 'C'")
+        table = bayesrl.simulate_grid(task, model, values, phases="test", runs=runs, seed=2018)
+        chose_c = table.query("option == 'C'")
         grids[name] = chose_c.pivot(index="c", columns=rate, values="probability")
     return grids
 
@@ -104,7 +104,7 @@ def draw_grids(grids: dict[str, pd.DataFrame]) -> Figure:
     """Draw the simulations as heat maps."""
     figure = Figure((11, 3.6), layout="constrained")
     for axes, (name, grid) in zip(figure.subplots(1, 3), grids.items(), strict=True):
-        mesh = axes.pcolormesh(grid.columns, grid.index, grid, cmap="PuOr", vmin=0.15, vmax=0.85)
+        mesh = axes.pcolormesh(grid.columns, grid.index, grid, cmap="PuOr", vmin=0.1, vmax=0.9)
         axes.set(title=name, xlabel=grid.columns.name, ylabel="c")
     figure.colorbar(mesh, ax=figure.axes, label="P(C) on CA")
     figure.suptitle("Simulated: the chance of choosing C over A after training")
@@ -131,7 +131,7 @@ def draw_people(samples: dict[str, pd.DataFrame], ratios: dict[str, float]) -> F
         scatter.axhline(0, color="0.7", lw=1)
         scatter.set(xlabel="Share of C on CA", xlim=(-0.03, 1.03))
         scatter.text(
-            0.97, 0.92, f"r = {gap.corr(people['CA']):.2f}", ha="right", transform=scatter.transAxes
+            0.6, 0.92, f"r = {gap.corr(people['CA']):.2f}", ha="right", transform=scatter.transAxes
         )
     panels[0, 0].set_ylabel("Share of the first option\n(line: chance, or the reward ratio)")
     for axes in panels[1:, 0]:

@@ -1,6 +1,6 @@
 """What a model predicts across a grid of its parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from bayesrl.data.limits import MAX_ROWS
 from bayesrl.data.task import Task
 from bayesrl.data.task_design import task_design
 from bayesrl.data.task_library import TaskLike, get_task
+from bayesrl.data.trials import listing
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import parameter_table
 from bayesrl.engine.simulation import Player
@@ -52,6 +53,7 @@ def simulate_grid(
     model: ModelLike,
     values: Mapping[str, Any],
     *,
+    phases: str | Sequence[str] | None = None,
     runs: int = 1000,
     seed: int | None = None,
 ) -> pd.DataFrame:
@@ -66,6 +68,8 @@ def simulate_grid(
     model : str, Rule or Model
     values : dict of str to float or sequence of float
         The values of each free parameter.
+    phases : str or list of str, optional
+        The phases to report; by default all. Every phase is played.
     runs : int
         A cell.
     seed : int, optional
@@ -81,7 +85,11 @@ def simulate_grid(
     model, grid = resolve_for_task(get_model(model), task), parameter_grid(values)
     points = parameter_table(model, dict(grid.items()), grid.index)
     counts: dict[tuple[str, str], int] = {}
-    for phase in task.phases:
+    names = [phase.name for phase in task.phases]
+    wanted = names if phases is None else [phases] if isinstance(phases, str) else phases
+    if not wanted or not set(wanted) <= set(names):
+        raise BayesrlError(f"phases must name some of the task's: {listing(names)}.")
+    for phase in (phase for phase in task.phases if phase.name in wanted):
         for menu, count in task.offers(phase).items():
             key = phase.name, "|".join(menu)
             counts[key] = counts.get(key, 0) + count
@@ -125,6 +133,6 @@ def _total_probabilities(
         raise player.not_a_number()
     # The padding of a small offer lands on a spare last option.
     total = np.zeros((len(sets), trials.n_options + 1, len(points)))
-    offered = player.offered[np.unique(cell, return_index=True)[1]]
+    offered = player.offered[np.unique(cell, return_index=True)[1][-len(sets) :]]
     total[np.arange(len(sets))[:, None], offered] = sums[..., : len(points)]
     return total

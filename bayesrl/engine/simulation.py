@@ -7,7 +7,7 @@ import numpy as np
 from bayesrl.data.task_design import offered_options
 from bayesrl.engine.kernel import Bound, Kernel, run
 from bayesrl.engine.program import settings_of
-from bayesrl.engine.simulation_loop import CHOSEN, OUTCOME, PLAYERS, PROBABILITY, UNIFORM
+from bayesrl.engine.simulation_loop import CHOSEN, OUTCOME, PLAYERS, PROBABILITY, THRESHOLD, UNIFORM
 from bayesrl.engine.simulation_rewards import RewardSource
 from bayesrl.engine.trial_loop import CHOICE, FEEDBACK, OFFER_START
 from bayesrl.errors import ModelError
@@ -83,7 +83,8 @@ class Player:
     ) -> None:
         """Play one run at every point, adding probabilities to ``sums[cell[trial], position]``.
 
-        The last axis of ``sums`` holds the points, and room for a whole number of `PLAYERS`.
+        A trial whose cell is -1 is not counted. The last axis of ``sums`` holds the points, and
+        room for a whole number of `PLAYERS`.
         """
         assert sums.shape[2] % PLAYERS == 0 and sums.shape[2] >= len(points)
         points = self._checked(subject, points, noise)
@@ -166,15 +167,16 @@ def _tally(
 ) -> None:
     lanes, fields = np.empty((points.shape[1], PLAYERS)), _empty_fields(noise)
     for t in range(len(fields)):
-        for lane in range(PLAYERS):
-            fields[t, UNIFORM, lane] = noise.uniform[t, 0]
-            for position in range(noise.outcomes.shape[1]):
-                fields[t, OUTCOME + 2 * position, lane] = noise.outcomes[t, position, 0] / scale
+        u = noise.uniform[t, 0]
+        fields[t, UNIFORM] = u
+        fields[t, THRESHOLD] = np.log((1 - u) / u) if cell[t] < 0 else 0.0
+        for position in range(noise.outcomes.shape[1]):
+            fields[t, OUTCOME + 2 * position] = noise.outcomes[t, position, 0] / scale
     for first in range(0, len(points), PLAYERS):
         _load_points(points, first, lanes)
         run(kernel, subject, lanes, fields, fields[0].size)
         for t in range(len(fields)):
-            for position in range(sums.shape[1]):
+            for position in range(sums.shape[1] if cell[t] >= 0 else 0):
                 source, target = (
                     fields[t, PROBABILITY + 2 * position],
                     sums[cell[t], position, first:],

@@ -7,24 +7,26 @@ from numba.core import cgutils
 
 from bayesrl.engine.program import Program
 from bayesrl.engine.trial_loop import Layout, TrialLoop
-from bayesrl.engine.vector_maths import I64
+from bayesrl.engine.vector_maths import I32, I64
 from bayesrl.modeling.expression import Expr, leaf
 
 # Each trial waits for the one before, so only more lanes keep the processor busy.
 PLAYERS = 32
 # A trial's fields. The last two come again, in turn, for each position in the offer.
-UNIFORM, CHOSEN, OUTCOME, PROBABILITY = range(4)
+UNIFORM, THRESHOLD, CHOSEN, OUTCOME, PROBABILITY = range(5)
 
 
 class SimulationLoop(TrialLoop):
     """Emits a kernel that reads and writes ``out[trial, field, lane]``, a trial each ``stride``.
 
     It reads a uniform random number and what each offered option would pay. It writes their
-    probabilities and the position chosen. A missed trial is passed over.
+    probabilities and the position chosen. A missed trial is passed over. Where the probabilities
+    are not wanted, a threshold of log((1 - u) / u), rather than 0, may spare working them out.
     """
 
     def __init__(self, builder: ir.IRBuilder, program: Program, layout: Layout) -> None:
         super().__init__(builder, program, layout, "simulate", PLAYERS)
+        self.lapses = not program.log_probability.is_leaf("trial", "log_share")
 
     def _score_choice(self) -> None:
         b, m = self.b, self.m
@@ -49,19 +51,27 @@ class SimulationLoop(TrialLoop):
     def _write_probabilities(self) -> None:
         b, m = self.b, self.m
         if self.layout.n_offered == 2 and not self.program.greedy:
-            # A pair needs one exp, not three.
-            gap = m.sub(*(self._logit(self._offered(I64(i))) for i in (1, 0)))
-            first = m.div(1, m.add(1, m.exp(gap)))
-            self._write_probability(I64(0), first)
-            self._write_probability(I64(1), m.sub(1, first))
+            self._write_pair()
             return
         highest, divisor = self._normalise()
         with cgutils.for_range(b, self.n_offered) as loop:
             weight = m.exp(self._log_weight(self._offered(loop.index), highest))
             self._write_probability(loop.index, m.div(weight, divisor))
 
+    def _write_pair(self) -> None:
+        """Score a softmax over two options, which needs one exp or none."""
+        b, m = self.b, self.m
+        gap = m.sub(*(self._logit(self._offered(I64(i))) for i in (1, 0)))
+        threshold = b.load(self._field(THRESHOLD), align=8)
+        first = self._variable(m.select(m.test(gap, "<", threshold), 1, 0))
+        wanted = b.extract_element(m.test(threshold, "==", 0), I32(0))
+        with b.if_then(cgutils.true_bit if self.lapses else wanted):
+            b.store(m.div(1, m.add(1, m.exp(gap))), first)
+        self._write_probability(I64(0), b.load(first))
+        self._write_probability(I64(1), m.sub(1, b.load(first)))
+
     def _write_probability(self, position: Any, share: Any) -> None:
-        if not self.program.log_probability.is_leaf("trial", "log_share"):
+        if self.lapses:
             self.trial["log_share"] = self.m.log(share)
             share = self.m.exp(self._evaluate([self.program.log_probability])[0])
         self.b.store(share, self._field(PROBABILITY, position), align=8)

@@ -14,13 +14,14 @@ def grids():
 
 def test_the_simulated_ranges(grids):
     # The targets are extremes of 441 means of 1,000 binary choices, which noise pushes outwards.
-    # Repeat that procedure on the precise grids: each target must be one that it could give.
+    # Repeat that procedure on the precise grids: each target must be one that it could give,
+    # allowing for their own standard error of at most .005.
     rng, targets = np.random.default_rng(0), [(0.500, 0.786), (0.488, 0.726), (0.151, 0.509)]
     for grid, (low, high) in zip(grids.values(), targets, strict=True):
         p = grid.to_numpy().ravel()
         noisy = rng.normal(p, np.sqrt(p * (1 - p) / 1000) * (p != 0.5), (2000, p.size))
-        assert min(p.min(), noisy.min()) <= low <= p.min() + 0.01
-        assert p.max() - 0.01 <= high <= noisy.max()
+        for target, extremes in ((low, noisy.min(axis=1)), (high, noisy.max(axis=1))):
+            assert abs(target - extremes.mean()) <= 3 * np.hypot(extremes.std(), 0.005)
     assert all((grid.loc[0] == 0.5).all() for grid in grids.values())
 
 

@@ -140,6 +140,13 @@ def test_a_grid_matches_a_closed_form_and_whole_simulations(monkeypatch):
     cell = table.query("phase == 'three' and alpha == 1 and c == 2")["probability"]
     np.testing.assert_allclose(cell, choices.value_counts(normalize=True, sort=False), atol=0.015)
     monkeypatch.setenv("BAYESRL_CORES", "1")
+    test = [
+        bayesrl.simulate_grid("abcd", "delta", values, phases=p, runs=50, seed=1)
+        for p in (None, "test")
+    ]
+    np.testing.assert_allclose(
+        test[0].query("phase == 'test'")["probability"], test[1]["probability"]
+    )
     assert table.equals(bayesrl.simulate_grid(task, "delta", values, runs=4000, seed=1))
 
 

@@ -109,7 +109,7 @@ def test_options_that_are_new_in_each_episode_are_resampled_within_it():
 
 
 @pytest.mark.parametrize("task", ["reversal", "restless"])
-@pytest.mark.parametrize("n", [3, 40])
+@pytest.mark.parametrize("n", [10, 40])
 def test_changing_rewards_are_not_resampled(task, n):
     with pytest.raises(NoRewardSourceError, match="change over time"):
         reward_source(learners(task, n), None)
