@@ -61,9 +61,9 @@ def _unpack(tree: xr.DataTree) -> tuple[xr.DataTree, Hierarchy, Sampling]:
     trials = trials_from_dataset(tree[_TRIALS].to_dataset())
     model = model_from_dict(json.loads(tree.attrs["model"]))
     hierarchy = build_hierarchy(trials, model, Structure(**json.loads(tree.attrs["structure"])))
-    sampled = tree["unconstrained_posterior"]
+    sampled = tree.children["unconstrained_posterior"].dataset
     # The names spell out the levels and their coding, so draws cannot take on another meaning.
-    stored = [list(sampled[dim].values) for dim in ("term", "effect")]
+    stored = [list(sampled[dim].to_numpy()) for dim in ("term", "effect")]
     rebuilt = [[entry.name for entry in part] for part in (hierarchy.terms, hierarchy.effects)]
     if stored != rebuilt or sampled.sizes["subject"] != trials.n_subjects:
         raise ValueError("the draws do not match the model")
