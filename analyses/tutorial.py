@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import bayesrl
 
 OUTCOMES, ALPHA = np.array([1, 0, 0, 1, 1, 1, 0, 1, 1, 1]), 0.05
-CHOICE_RULES = {
+CHOICE_RULES: dict[str, dict[str, float]] = {
     "greedy": {},
     "epsilon_greedy": {"epsilon": 0.1},
     "softmax_plain": {},

@@ -17,7 +17,7 @@ import bayesrl
 
 CREDIT = "Data: Worthy, Otto, Cornwall, Don & Davis (2018)"
 RATES, CONSISTENCIES = np.linspace(0, 1, 21), np.linspace(0, 5, 21)
-GRIDS = {
+GRIDS: dict[str, tuple[str | bayesrl.Model, str]] = {
     "Delta (start 0.5)": ("delta", "alpha"),
     "Delta (start 0)": (bayesrl.get_model("delta", initial_value=0), "alpha"),
     "Decay": ("decay", "decay"),
@@ -199,8 +199,9 @@ def main(folder: Path, out: Path) -> None:
     show("free_simulation_of_c_on_ca", shares.xs("C|A", level="offered"))
     transfer = bayesrl.generalisation(trials, list(fits), {"phase": "training"}, seed=2018)
     show("generalisation", transfer.table)
-    priors = map(bayesrl.prior_sensitivity, fits.values())
-    print("", *(c.verdict for c in (sensitivity, *checks.values(), transfer, *priors)), sep="\n")
+    print("", sensitivity.verdict, transfer.verdict, sep="\n")
+    for name, fit in fits.items():
+        print(checks[name].verdict, bayesrl.prior_sensitivity(fit).verdict, sep="\n")
 
     draw_grids(grids).savefig(out / "simulated_grids.png", dpi=120)
     draw_people(samples, ratios).savefig(out / "people.png", dpi=120)
