@@ -109,7 +109,8 @@ def _best_shared(subjects: _Subjects) -> np.ndarray:
     """Survey the profile likelihood of the shared parameters, and climb it from the best points."""
     n = len(subjects.joint.moving)
     cheap = not len(subjects.own)
-    survey = spread_angles(n * (128 if cheap else 24) * (1 if subjects.smooth else 4), n)
+    count = n * (128 if cheap else 24) * (1 if subjects.smooth else 4)
+    survey = spread_angles(count, n, subjects.smooth)
     costs = [subjects.search(point)[1].sum() for point in survey]
     climbs = [_climb(subjects, survey[start]) for start in np.argsort(costs)[:_SHARED_STARTS]]
     lowest, best = min(climbs, key=lambda climb: climb[0])

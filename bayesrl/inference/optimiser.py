@@ -44,13 +44,15 @@ class Problem(NamedTuple):
     upper: np.ndarray
 
 
-def spread_angles(count: int, n: int) -> np.ndarray:
+def spread_angles(count: int, n: int, smooth: bool) -> np.ndarray:
     """Give [point, parameter] over the whole range, densest towards the bounds.
 
-    A nearly random chooser's optimum is often a sliver in a corner.
+    A nearly random chooser's optimum is often a sliver in a corner. Where the likelihood has
+    steps, some points lie exactly on a bound: options can tie there and nowhere near it.
     """
     even = even_points(count, n) * math.pi / 2
-    return even - 0.2 * np.sin(4 * even)
+    angles = even - 0.2 * np.sin(4 * even)
+    return angles if smooth else np.clip(1.01 * angles - 0.01 * math.pi / 4, 0, math.pi / 2)
 
 
 @cache
@@ -65,7 +67,7 @@ def search_plan(n: int, smooth: bool) -> Plan:
     sizes = np.exp(rng.uniform(math.log(2e-3), 0, (*shape, 1)))
     kicks = sizes * rng.normal(size=(*shape, n)) * (rng.random((*shape, n)) < 0.6)
     early = 0 if smooth else 12 * n**2
-    return Plan(spread_angles(count, n), neighbours, 3 * n + 4, pins, kicks, early)
+    return Plan(spread_angles(count, n, smooth), neighbours, 3 * n + 4, pins, kicks, early)
 
 
 @compiled

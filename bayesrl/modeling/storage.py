@@ -29,7 +29,7 @@ def model_to_dict(model: Model) -> dict[str, Any]:
         | {
             "initial_value": start if start in (None, "fit") else float(start),
             "reward_scale": model.reward_scale and float(model.reward_scale),
-            "fixed": {name: value and float(value) for name, value in model.fixed.items()},
+            "fixed": {p.name: p.fixed for p in model.parameters if p.name in model.fixed},
             "ranges": {name: [float(end) for end in ends] for name, ends in model.ranges.items()},
             "priors": {name: str(prior) for name, prior in model.priors.items()},
         },

@@ -1,0 +1,205 @@
+"""What every model in the library must do. A new one needs a loop and a hand-worked case."""
+
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytensor
+import pytensor.tensor as pt
+import pytest
+from scipy.special import log_expit
+
+import bayesrl
+from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.scan import scan_log_likelihood
+from bayesrl.modeling.choice import CHOICE_RULES
+from tests.models.loops import log_probabilities
+from tests.oracles import irregular_table
+
+MODELS = bayesrl.list_models()
+every_model = pytest.mark.parametrize("name", MODELS)
+UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer=None)
+
+# A pays 1 while B would have paid -1; B pays -0.25; then A is chosen over B.
+WORKED_TRIALS = pd.DataFrame(
+    {
+        "subject": 1,
+        "offered": ["A|B|C", "A|B|C", "A|B"],
+        "choice": ["A", "B", "A"],
+        "reward": [1, -0.25, 0],
+        "reward_B": [-1, np.nan, np.nan],
+    }
+)
+UTILITY = {"shape": 0.5, "loss_aversion": 2}  # so that -0.25 is worth -1
+# The parameters, and that last choice's log odds, with θ = 2 and values starting at 0.
+WORKED = {
+    "decay": ({"decay": 0.5}, 2 * (0.5 + 0.25)),
+    "decay_categorical": ({"decay": 0.5}, 2 * (0.5 + 1)),
+    "decay_choice": ({"decay": 0.5}, 2 * (0.5 - 1)),
+    "decay_kalman": ({"drift": 1, "prior_sd": 1}, 2 * (0.4 + 0.25)),
+    "delta": ({"alpha": 0.5}, 2 * (0.5 + 0.125)),
+    "delta_asymmetric": ({"alpha_gain": 0.5, "alpha_loss": 0.2}, 2 * (0.5 + 0.05)),
+    "delta_counterfactual": ({"alpha": 0.5, "alpha_forgone": 0.2}, 2 * (0.5 + 0.225)),
+    "delta_forgetting": ({"alpha": 0.5, "forgetting": 0.2}, 2 * (0.4 + 0.125)),
+    "delta_perseveration": (
+        {"alpha": 0.5, "stickiness": 3, "habit_rate": 0.5},
+        2 * (0.5 + 0.125) + 3 * (0.25 - 0.5),
+    ),
+    "eligibility_trace": ({"alpha": 0.5, "trace_decay": 0.5}, 2 * (0.4375 + 0.125)),
+    "instance_based": ({"recency": 1}, 2 * (3 / 5 + 9 / 22)),
+    "kalman": ({"drift": 1, "prior_sd": 1}, 2 * (0.5 + 0.35)),
+    "orl": (
+        {"alpha_reward": 0.4, "alpha_punishment": 0.2, "k": 1}
+        | {"beta_frequency": 3, "beta_perseverance": 0.9},
+        2 * (0.4 + 0.05) + 3 * (0.44 + 0.28) + 0.9 * (1 / 9 - 1 / 3),
+    ),
+    "pvl_decay": ({"decay": 0.5, **UTILITY}, 2 * (0.5 + 1)),
+    "pvl_delta": ({"alpha": 0.5, **UTILITY}, 2 * (0.5 + 0.5)),
+    "random": ({}, 0),
+    "sample_average": ({}, 2 * (1 + 0.25)),
+    "vpp": (
+        {"alpha": 0.5, **UTILITY, "stay_gain": 1, "stay_loss": -0.3, "persistence": 0.5},
+        2 * (0.5 + 0.5) + (0.5 + 0.3),
+    ),
+    "win_stay_lose_shift": ({"win_stay": 0.9, "lose_shift": 0.8}, math.log(0.8 / 0.2)),
+}
+
+
+def awkward_table(lengths, seed=0):
+    """An irregular table with some forgone outcomes, and rewards of which some are exactly 0."""
+    rng = np.random.default_rng(seed)
+    table = irregular_table(rng, lengths)
+    table["reward"] = table["reward"].round()
+    for option in "ABCD":
+        forgone = rng.normal(2, 5, len(table))
+        table[f"reward_{option}"] = np.where(rng.random(len(table)) < 0.4, forgone, np.nan)
+    return table
+
+
+TABLE = awkward_table([60, 1, 35, 70])
+TRIALS = bayesrl.Trials.from_table(TABLE)
+
+
+def random_points(model, count, low=0.02, high=0.98):
+    shares = np.random.default_rng(1).uniform(low, high, (len(model.free), count))
+    points = [p.from_unit(share) for p, share in zip(model.free, shares, strict=True)]
+    return np.reshape(points, (-1, count)).T
+
+
+def named(model, points):
+    return dict(zip((p.name for p in model.free), points.T, strict=True))
+
+
+@every_model
+def test_a_hand_worked_case(name):
+    parameters, log_odds = WORKED[name]
+    kernel = Kernel(
+        bayesrl.Trials.from_table(WORKED_TRIALS), bayesrl.get_model(name, initial_value=0)
+    )
+    point = np.array([[({"c": 1} | parameters)[p.name] for p in kernel.model.free]])
+    tolerance = 1e-4 if name == "instance_based" else 1e-10
+    assert kernel.pointwise(0, point)[2, 0] == pytest.approx(log_expit(log_odds), abs=tolerance)
+
+
+@pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
+def test_the_kernel_equals_a_plain_loop(name):
+    kernel = Kernel(TRIALS, bayesrl.get_model(name, initial_value=-1.5, reward_scale=12))
+    points = random_points(kernel.model, 5)
+    for subject, (_, rows) in enumerate(TABLE.groupby("subject")):
+        found = kernel.pointwise(subject, points)
+        np.testing.assert_allclose(kernel.total(subject, points), found.sum(axis=0), atol=1e-9)
+        for point, ours in zip(points, found.T, strict=True):
+            p = named(kernel.model, point)
+            expected = log_probabilities(name.split("+")[0], rows, "ABCD", -1.5, 12, p)
+            # The bank of traces promises each value to within 0.001.
+            tolerance = 2e-3 * (3 ** p["c"] - 1) if name == "instance_based" else 1e-9
+            np.testing.assert_allclose(ours, expected, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
+def test_the_scan_equals_the_kernel_and_has_its_slope(name):
+    trials = bayesrl.Trials.from_table(awkward_table([10, 7, 1, 10], seed=3))
+    assert (trials.reward == 0).any() and (trials.choice < 0).any()
+    kernel = Kernel(trials, bayesrl.get_model(name))
+    points = random_points(kernel.model, 4)
+    inputs = [pt.vector() for _ in kernel.model.free]
+    # Building the gradient of a scan over dozens of traces takes too long for a test.
+    varied = inputs if len(kernel.program.traces) < 10 else []
+    with pytensor.config.change_flags(mode=UNCOMPILED):
+        totals = scan_log_likelihood(kernel, inputs).sum(axis=0)
+        outputs = [totals, *(pt.grad(totals.sum(), varied) if varied else [])]
+        found, *slopes = pytensor.function(inputs, outputs)(*points.T)
+
+    def by_kernel(points):
+        return np.array([kernel.total(s, point[None])[0] for s, point in enumerate(points)])
+
+    np.testing.assert_allclose(found, by_kernel(points), rtol=0, atol=1e-9)
+    for slope, step in zip(slopes, 1e-6 * np.eye(len(varied)), strict=True):
+        difference = (by_kernel(points + step) - by_kernel(points - step)) / 2e-6
+        np.testing.assert_allclose(slope, difference, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
+def test_every_corner_of_the_ranges_gives_a_finite_likelihood(name):
+    kernel = Kernel(TRIALS, bayesrl.get_model(name))
+    corners = np.array(list(itertools.product(*((p.lower, p.upper) for p in kernel.model.free))))
+    assert np.isfinite(kernel.total(0, corners)).all()
+
+
+@every_model
+def test_the_unit_of_reward_makes_no_difference(name):
+    model, cents = bayesrl.get_model(name), TABLE.copy()
+    cents[cents.filter(like="reward").columns] *= 100
+    parameters = named(model, random_points(model, 4))
+    found = bayesrl.log_likelihood(bayesrl.Trials.from_table(cents), model, parameters)
+    np.testing.assert_allclose(found, bayesrl.log_likelihood(TRIALS, model, parameters), rtol=1e-9)
+
+
+@every_model
+def test_choice_rules_and_perseveration_compose_with_it(name):
+    rule = list(CHOICE_RULES)[MODELS.index(name) % len(CHOICE_RULES)]
+    kernel = Kernel(TRIALS, bayesrl.get_model(f"{name}+{rule}+perseveration"))
+    probabilities = kernel.latents(0, random_points(kernel.model, 3))[:, 4:8]
+    np.testing.assert_allclose(np.nansum(probabilities, axis=1), 1, rtol=1e-12)
+
+
+def simulated(model, points, length):
+    design = bayesrl.Trials.from_table(awkward_table([length], seed=5))
+    return bayesrl.simulate(design, model, named(model, points), n_subjects=len(points), seed=2)
+
+
+@every_model
+def test_simulated_choices_have_the_likelihoods_probabilities(name):
+    model = bayesrl.get_model(name)
+    points = random_points(model, 150, 0.2, 0.6)
+    trials = simulated(model, points, 80)
+    kernel = Kernel(trials, trials.model)
+    shares = np.vstack([kernel.latents(s, p[None])[:, 4:8, 0] for s, p in enumerate(points)])
+    played = trials.choice >= 0
+    shares, chosen = np.nan_to_num(shares[played]), np.eye(4)[trials.choice[played]]
+    # If choices are drawn from these shares, each score's sum has mean 0 and a known variance.
+    for score in (shares, np.roll(chosen, 1, axis=0), np.arange(4) == 0):
+        mean, square = (shares * score).sum(axis=1), (shares * score**2).sum(axis=1)
+        surplus = ((chosen * score).sum(axis=1) - mean).sum()
+        assert abs(surplus) <= 4 * math.sqrt(max((square - mean**2).sum(), 1e-9))
+
+
+@every_model
+def test_it_fits_with_defaults(name):
+    model = bayesrl.get_model(name)
+    trials = simulated(model, random_points(model, 3, 0.3, 0.6), 30)
+    fit = bayesrl.fit(trials, name, seed=1)
+    assert fit.converged
+    assert all(f"group_{p.name}" in fit.summary().index for p in model.free)
+    truth = bayesrl.log_likelihood(trials, trials.model, trials.parameters)
+    assert (bayesrl.fit_mle(trials, trials.model)["nll"] <= 1e-6 - truth).all()
+
+
+@every_model
+def test_its_description_covers_forgone_outcomes_and_missing_feedback(name):
+    model = bayesrl.get_model(name)
+    assert model.name == name
+    assert "feedback" in model.description
+    assert "forgone" in model.description.lower() or name == "decay_choice"
+    assert all(parameter.description for parameter in model.parameters)
