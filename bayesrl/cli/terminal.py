@@ -35,7 +35,7 @@ def show_report(report: "Report") -> None:
     for alert in page.alerts:
         say(alert, "bold yellow", wrap=True)
     say(page.headline, "bold", wrap=True)
-    say(" ".join(page.findings), wrap=True)
+    say("\n".join(page.findings), wrap=True)
     for doubt in page.doubts:
         say(f"Caution: {doubt}", "yellow", wrap=True)
     say(f"\nReport: {report.path}")

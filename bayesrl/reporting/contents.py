@@ -2,7 +2,7 @@
 
 import warnings
 
-from bayesrl.errors import ConvergenceWarning
+from bayesrl.errors import BayesrlWarning
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.page import Page
 from bayesrl.reporting.sections.behaviour import behaviour
@@ -26,8 +26,8 @@ SIMULATED = (
 def comparison_page(analysis: Analysis) -> Page:
     """Work out everything that the report says. Figures are drawn when the page is written."""
     about, trials = analysis.about, analysis.trials
-    # The page names unconverged fits itself.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # Fitting has given these warnings once, and the page states them itself.
+    with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
         sections = [section for build in SECTIONS if (section := build(analysis))]
     alerts = [SIMULATED] * analysis.simulated + [
         f"Do not rely on the fit of {name}. {fit.convergence}"

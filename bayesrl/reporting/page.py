@@ -107,8 +107,10 @@ class Page:
 
     @property
     def findings(self) -> list[str]:
-        """What the sections add to the headline."""
-        return [finding for section in self.sections for finding in section.findings]
+        """What the sections add to the headline: a paragraph from the first, one from the rest."""
+        parts = (self.sections[:1], self.sections[1:])
+        joined = (" ".join(line for section in part for line in section.findings) for part in parts)
+        return list(filter(None, joined))
 
     @property
     def doubts(self) -> list[str]:

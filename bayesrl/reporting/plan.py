@@ -1,6 +1,7 @@
 """What a comparison is to do, gathered from a study file and the caller, and checked up front."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from bayesrl.data.task_library import get_task
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
-from bayesrl.errors import BayesrlError, ModelError
+from bayesrl.errors import BayesrlError, BayesrlWarning, ModelError
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.settings import Sampling
@@ -133,7 +134,8 @@ def _jobs(models: list[Model], specs: list[dict[str, Any]], common: Structure) -
 
 def _check_job(job: Job, trials: Trials, sampling: Sampling) -> None:
     kernel = Kernel(trials, job.model)
-    check_fittable(kernel)
+    with warnings.catch_warnings(action="ignore", category=BayesrlWarning):  # the fit gives them
+        check_fittable(kernel)
     build_hierarchy(trials, kernel.model, job.structure)
     if sampling.sampler == "nuts":
         from bayesrl.inference.nuts import check_gradient

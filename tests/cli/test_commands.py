@@ -113,6 +113,7 @@ def test_compare_beside_the_data_then_interrupted(run, tmp_path, monkeypatch):
         (f"compare {MINE} --out o --models ,", "empty"),
         (f"compare {MINE} --out o --fix c=x", "needs a number"),
         (f"compare {MINE} --out o --formula c", "Write it like"),
+        (f"compare {MINE} --out o --train phase=a", "No column 'phase'"),
         (f"compare {MINE} --out o --seed -1", "at least 0"),
         (f"compare {MINE} --out 'my data.csv/o'", "not a folder"),
         (f"check {MINE} --keep '\x1b[2J=1'", r"\x1b[2J"),

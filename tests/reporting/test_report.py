@@ -30,7 +30,8 @@ def report(tmp_path_factory):
     table["offered"] = table["offered"].str.translate(str.maketrans(OPTIONS))
     models = [{"model": "delta", "name": DELTA}, {"model": "decay", "name": DECAY}, "random"]
     trials, out = bayesrl.Trials.from_table(table), tmp_path_factory.mktemp("report")
-    return bayesrl.analyse(trials, models, out=out, title=SCRIPT, formulas={"c": "group"}, seed=1)
+    settings = {"formulas": {"c": "group"}, "latents": True, "seed": 1}
+    return bayesrl.analyse(trials, models, out=out, title=SCRIPT, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +102,18 @@ def test_a_model_keeps_its_colour(report):
     )
     best = next(line for line in ranked.lines if list(line.get_ydata()) == [0])
     assert best.get_color() == listed.lines[1].get_color() != listed.lines[0].get_color()
+
+
+def test_tables_hold_the_public_functions_results(report):
+    tables, fit = report.path.parent / "tables", report.fits[DECAY]
+    errors = pd.read_csv(tables / "latents_b-a_-b.csv")["prediction_error_mean"]
+    assert errors.tolist() == pytest.approx(bayesrl.latents(fit)["prediction_error_mean"].tolist())
+    shares = pd.read_csv(tables / "predictive_shares.csv")[f"predicted_{DECAY}"]
+    check = bayesrl.predictive_check(fit)
+    assert shares.tolist() == pytest.approx(check.overall.query("trial == 0")["predicted"].tolist())
+    assert pd.read_csv(tables / "model_selection.csv")["frequency"].idxmax() == 0
+    with pytest.raises(BayesrlError, match="one_step"):
+        bayesrl.plot_calibration(check)
 
 
 def test_a_notebook_shows_the_page(report):

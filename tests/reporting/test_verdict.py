@@ -42,6 +42,12 @@ def test_one_person_and_one_model():
     assert set(tests.data["note"]) == {"fewer than two people"}
 
 
+def test_generalisation_is_reported_when_asked_for():
+    trials = bayesrl.simulate("abcd", "decay", {"decay": 0.9, "c": 0.5}, n_subjects=2, seed=0)
+    report = bayesrl.analyse(trials, "decay", train={"phase": "training"}, seed=0)
+    assert "Fitted only where phase is training" in repr(report)
+
+
 def test_a_fit_that_did_not_converge_is_named_and_no_winner_is():
     with pytest.warns(bayesrl.ConvergenceWarning):
         report = bayesrl.analyse(learners(4), ["delta", "random"], draws=20, max_rounds=1, seed=0)
@@ -57,4 +63,5 @@ def test_the_real_study(worthy):
     assert report.page.headline == "The decay model predicts the choices best."
     assert "better BIC for 97" in repr(report)
     assert bic["mean_delta_bic"][1] == pytest.approx(20.72, abs=0.005)
+    assert "starting value of 0 and only training" in " ".join(report.page.doubts)
     assert len(report.page.to_html().encode()) < 5e6

@@ -72,6 +72,9 @@ def plot_subject_evidence(fits: Fits) -> Figure:
             axes.text(
                 0.98, 0.92 - 0.1 * place, text, color=colour, ha="right", transform=axes.transAxes
             )
+        low, high = axes.get_ylim()
+        # Keep the counts clear of the bars.
+        axes.set_ylim(low, max(high, low + (max(lead[len(lead) // 4], 0) - low) / 0.75))
         axes.axhline(0, color=style.GREY, linewidth=0.8)
         axes.set(title=title, ylabel=measure, xlabel="People, in order", xticks=[])
     return figure

@@ -10,7 +10,7 @@ from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_convergence
 from bayesrl.reporting.page import Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
-from bayesrl.reporting.text import count, people
+from bayesrl.reporting.text import count, people, series
 
 # A few unreliable trials among thousands cannot move a total.
 _HARMLESS_SHARE = 0.01
@@ -91,16 +91,17 @@ def _reliability(analysis: Analysis) -> Table:
 
 
 def _doubts(analysis: Analysis) -> list[str]:
-    said, unit = [], analysis.units[0]
+    unit, unreliable, rough = analysis.units[0], [], []
     for name in analysis.ranking:
         scores = elpd(analysis.fits[name], unit)
         high = (~scores["reliable"]).sum()
         if high > (0 if unit == "subject" else _HARMLESS_SHARE * len(scores)):
             which = people(high) if unit == "subject" else count(high, "trial")
-            said.append(f"The score of {name} is unreliable for {which} (high Pareto k).")
-        if rough := (scores["integration_error"] > MAX_INTEGRATION_ERROR).sum():
-            said.append(
-                f"The score of {name} has an integration error above {MAX_INTEGRATION_ERROR} for "
-                f"{people(rough)}."
-            )
-    return said
+            unreliable.append(f"{which} under {name}")
+        if n := (scores["integration_error"] > MAX_INTEGRATION_ERROR).sum():
+            rough.append(f"{people(n)} under {name}")
+    problems = {
+        "The score is unreliable (high Pareto k)": unreliable,
+        f"The score has an integration error above {MAX_INTEGRATION_ERROR}": rough,
+    }
+    return [f"{problem} for {series(cases, 4)}." for problem, cases in problems.items() if cases]

@@ -60,6 +60,8 @@ def _add_effects(section: Section, analysis: Analysis) -> None:
     # Large Bayes factors cost runs of the sampler, so only the best model is given them.
     tables = {name: contrasts(fit, bayes_factors=name == best) for name, fit in fits.items()}
     terms = effect_tests(fits[best])
+    predictors = [p for design in fits[best].hierarchy.designs for p in design.predictors.values()]
+    section.doubts += dict.fromkeys(p.doubt for p in predictors if p.doubt)
     caption = _FOREST
     if tables[best].groupby(["parameter", tables[best]["kind"] == "level"]).size().max() > MAX_ROWS:
         caption += f" Each panel shows its first {MAX_ROWS} rows."

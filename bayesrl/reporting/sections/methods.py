@@ -29,20 +29,26 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
     who = "simulated participant" if analysis.simulated else "participant"
     software = _grouped({name: _software(fit) for name, fit in fits.items()})
     scales = _grouped({name: f"{fit.model.reward_scale:g}" for name, fit in fits.items()})
+    models = [_model(name, fit.model) for name, fit in fits.items()]
+    choice = _grouped({name: fit.model.choice.description for name, fit in fits.items()})
     sentences = [
         f"We fitted {count(len(fits), 'hierarchical Bayesian model')} to "
         f"{count(trials.n_choices.sum(), 'choice')} by {count(trials.n_subjects, who)}, using "
         f"{software}.",
-        *(_model(name, fit.model) for name, fit in fits.items()),
+        f"The {'models were' if len(fits) > 1 else 'model was'} {series(models, _ALL)}.",
+        f"Choices followed {choice}.",
         "Rewards were not rescaled." if scales == "1" else f"Rewards were divided by {scales}.",
         *_inference({name: fit for name, fit in fits.items() if fit.model.free}),
         *(sentence for section in sections for sentence in section.methods),
     ]
     paragraph = " ".join(sentences)
     blocks: list[Block] = [paragraph, Heading("References"), Items(cited_in(paragraph))]
-    definitions = [fit.model for fit in fits.values() if fit.model.description]
-    rules = dict.fromkeys(f"{m.rule.name}: {' '.join(m.description.split())}" for m in definitions)
-    blocks += [Heading("The learning rules and their sources"), Items(list(rules))] * bool(rules)
+    rules = [
+        f"{name}: {' '.join(model.description.split())}"
+        for name, model in analysis.models.items()
+        if model.description
+    ]
+    blocks += [Heading("The models and their sources"), Items(rules)] * bool(rules)
     return Section("Methods", [*blocks, Heading("To run it again"), *_rerun(analysis)])
 
 
@@ -66,15 +72,16 @@ def _model(name: str, model: Model) -> str:
     parameters = [
         f"{p.name} fixed at {p.fixed:g}"
         if p.fixed is not None
-        else f"{p.name} in {p.range_text}{' (shared by all participants)' * p.shared}"
+        else f"{p.name} in {p.range_text}{', shared by all' * p.shared}"
         for p in model.parameters
     ]
-    start = f", with starting value {model.initial_value_text}" * model.uses_initial_value
-    return (
-        f"The {name} model had the {model.rule.name} learning rule{start}"
-        f"{', perseveration' * model.perseveration}, and chose by {model.choice.description} "
-        f"({', '.join(parameters) or 'no parameters'})."
-    )
+    details = [
+        f"the {model.rule.name} rule" * (model.rule.name != name),
+        "perseveration" * model.perseveration,
+        f"starting value {model.initial_value_text}" * model.uses_initial_value,
+        *(parameters or ["no parameters"]),
+    ]
+    return f"{name} ({'; '.join(filter(None, details))})"
 
 
 def _inference(fits: Mapping[str, Fit]) -> list[str]:

@@ -51,7 +51,7 @@ def predictive(analysis: Analysis) -> Section:
             curves,
             partial(figures.plot_learning_curves, analysis),
         ),
-        _side_by_side(checks),
+        _side_by_side(checks, analysis.leading),
     ]
     for level in check.table["level"].unique():
         if level not in (ALL, "subject"):
@@ -129,7 +129,7 @@ def _summary(checks: dict[str, PredictiveCheck], kind: str) -> Table:
     )
 
 
-def _side_by_side(checks: dict[str, PredictiveCheck]) -> Table:
+def _side_by_side(checks: dict[str, PredictiveCheck], shown: list[str]) -> Table:
     keys = ["statistic", "phase", "offered", "option"]
     rates = {name: _rates(check).set_index(keys) for name, check in checks.items()}
     data = next(iter(rates.values()))[["observed"]].assign(
@@ -137,6 +137,6 @@ def _side_by_side(checks: dict[str, PredictiveCheck]) -> Table:
     )
     data.insert(0, "summary", [figures.rate_name(*key) for key in data.index])
     columns = {"summary": Column("Summary"), "observed": Column("Observed", significant)}
-    columns |= {f"predicted_{name}": Column(name, significant) for name in checks}
+    columns |= {f"predicted_{name}": Column(name, significant) for name in shown}
     caption = "Means over people, observed and as each model produces them."
     return Table("predictive_shares", "Observed and predicted shares", caption, data, columns, True)

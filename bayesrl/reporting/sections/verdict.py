@@ -1,7 +1,6 @@
 """The answer, in plain sentences."""
 
-import math
-
+import numpy as np
 import pandas as pd
 
 from bayesrl.checks.sensitivity import wins
@@ -27,34 +26,28 @@ def headline(analysis: Analysis) -> str:
     if not all(fit.converged for fit in analysis.fits.values()):
         return f"No verdict yet: {leaders[0]} leads, but not every fit converged."
     if len(leaders) > 1:
-        return (
-            f"There is no clear winner: {series(leaders)} predict the {whose} about equally well."
-        )
+        return f"There is no clear winner: the {whose} do not separate {series(leaders, 4)}."
     return f"The {leaders[0]} model predicts the {whose} best."
 
 
 def findings(analysis: Analysis) -> list[str]:
     """Say by how much, how surely, and for how many people."""
     table, trials = analysis.comparison, analysis.trials
-    best, n = table.index[0], trials.n_choices.sum()
-    sizes = pd.Series([len(menu) for menu in trials.menus]).to_numpy()[trials.menu]
-    guessing = math.exp(-pd.Series(sizes[trials.choice >= 0]).map(math.log).mean())
+    typical, guessing = _probabilities(analysis)
     accuracy = (
-        f"It gives the option chosen a typical probability of "
-        f"{math.exp(table['elpd'].iloc[0] / n):.3f}, where guessing gives {guessing:.3f}."
+        f"It gives the option chosen a typical probability of {typical:.3f}, where guessing gives "
+        f"{guessing:.3f}."
     )
     if len(table) == 1:
         return [accuracy]
-    rival, row = table.index[1], table.iloc[1]
-    lead = -row["elpd_diff"]
-    if row["clear"]:
-        sure = f"a lead of {lead / row['dse']:.1f} standard errors" if row["dse"] else "a sure lead"
-    else:
-        sure = "too little to matter" if lead <= MIN_DIFFERENCE else "which could be chance"
+    best, rival, row = table.index[0], table.index[1], table.iloc[1]
+    lead, margin = -row["elpd_diff"], row["margin"]
+    doubtful = "too little to matter" if lead <= MIN_DIFFERENCE else "which could be chance"
     said = [
         f"In predicting {TARGETS[analysis.units[0]]}, {best} is ahead of "
-        f"{'the next best, ' * (len(table) > 2)}{rival}{',' * (len(table) > 2)} by {lead:,.1f} "
-        f"points of log probability (elpd; standard error {row['dse']:,.1f}), {sure}.",
+        f"{rival if len(table) == 2 else f'the next best, {rival},'} by {lead:z,.1f} points of log "
+        f"probability (standard error {row['dse']:,.1f}; 95% interval {lead - margin:z,.1f} to "
+        f"{lead + margin:z,.1f}), {'a clear lead' if row['clear'] else doubtful}.",
         accuracy,
     ]
     if trials.n_subjects > 1:
@@ -69,11 +62,23 @@ def findings(analysis: Analysis) -> list[str]:
     return said
 
 
+def _probabilities(analysis: Analysis) -> tuple[float, float]:
+    """Give the geometric mean probability of a choice, under the best model and by guessing."""
+    trials = analysis.trials
+    offered = np.array([len(menu) for menu in trials.menus])[trials.menu[trials.choice >= 0]]
+    return np.exp(analysis.comparison["elpd"].iloc[0] / len(offered)), np.exp(
+        -np.log(offered).mean()
+    )
+
+
 def doubts(analysis: Analysis) -> list[str]:
     """Say where another way of scoring disagrees, or the sample is too small to be sure."""
     best, n, said = analysis.ranking[0], analysis.trials.n_subjects, []
+    typical, guessing = _probabilities(analysis)
+    if round(typical, 3) <= round(guessing, 3):
+        said.append("No model predicts better than guessing.")
     if len(analysis.fits) == 1:
-        return []
+        return said
     by_trial = analysis.comparisons["trial"]
     if by_trial.loc[best, "clear"]:
         said.append(
