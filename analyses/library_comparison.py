@@ -43,7 +43,8 @@ def applies(trials: bayesrl.Trials, name: str) -> bool:
 
 def contrasts(scores: pd.DataFrame, experiment: pd.Series) -> pd.DataFrame:
     """Add up paired differences in subjects' scores, over everyone and within each experiment."""
-    samples = {"all": scores} | {f"experiment {e}": x for e, x in scores.groupby(experiment.array)}
+    by_experiment = scores.groupby(experiment.to_numpy())
+    samples = {"all": scores} | {f"experiment {label}": rows for label, rows in by_experiment}
     rows = {}
     for first, second in (pair for pair in QUESTIONS if set(pair) <= set(scores)):
         for label, sample in samples.items():

@@ -24,7 +24,7 @@ def bank(p: Names) -> list[tuple[Value, Value]]:
 
 def start(p: Names) -> dict[str, Value]:
     """Remember the starting value as one outcome, seen just before the first trial."""
-    traces = {}
+    traces: dict[str, Value] = {}
     for k, (_, kept) in enumerate(bank(p)):
         traces |= {f"sum{k}": kept * p.initial_value, f"count{k}": kept}
     return traces

@@ -237,9 +237,9 @@ def search(problem: Problem, plan: Plan) -> tuple[np.ndarray, float]:
         cost = _kick(problem, x, polish(problem, x), plan.kicks[: plan.n_early_kicks])
         if cost < lowest:
             best, lowest = x, cost
-    for start in range(len(plan.pins)):
-        x = plan.survey[start].copy()
-        if _fresh_start(problem, x, plan.pins[start]) < lowest + 0.01:
+    for point in range(len(plan.pins)):
+        x = plan.survey[point].copy()
+        if _fresh_start(problem, x, plan.pins[point]) < lowest + 0.01:
             cost = polish(problem, x)
             if cost < lowest:
                 best, lowest = x, cost
