@@ -65,11 +65,9 @@ def _integrate(
 ) -> tuple[np.ndarray, ...]:
     """Give the three parts of `log_weight_sums`, and each subject's points a half."""
     hierarchy, cores = fit.hierarchy, fit.settings.cores
-    kernel, population = hierarchy.kernel().bind(), population_of(hierarchy)
-    # As many short chains, which the tuner does not thin.
-    usable = len(group) // 20 * 20
-    window = Draws(*(x[:usable].reshape(20, -1, *x.shape[1:]) for x in (group, effects)))
-    proposals = Tuner(hierarchy, population, window, cores).reshape().proposals
+    kernel, population = hierarchy.kernel(), population_of(hierarchy)
+    window = Draws(group[None], effects[None])
+    proposals = Tuner(hierarchy, kernel, population, window, cores).reshape().proposals
     rng = np.random.default_rng([fit.settings.seed, 1])
 
     def run(rows: np.ndarray, calls: np.ndarray) -> np.ndarray:
@@ -78,7 +76,9 @@ def _integrate(
                 new_chain(population, group[0].copy(), 0),
                 (group[job[0]], effects[job[0]]),
             )
-            return log_weight_sums(kernel, population, proposals, chain, draws, calls, job[1])
+            return log_weight_sums(
+                kernel.bind(), population, proposals, chain, draws, calls, job[1]
+            )
 
         batches = np.array_split(rows, -(-len(rows) // _BATCH))
         jobs = zip(batches, rng.spawn(len(batches)), strict=True)

@@ -5,15 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrl.inference.population import distance, invert_lower
+from bayesrl.inference.population import cholesky, distance, invert_lower
 from bayesrl.jit import compiled, compiled_in_place, thread_map
 
 _FITTED = 4
 _EM_STEPS = 6
-# Weights and widths of the two components that cover what the draws missed: the draws' own
-# covariance, widened; and a broad one around zero.
-_WIDENED, _WIDENING = 0.10, 1.8
-_BROAD, _BREADTH = 0.04, 1.6
+# One more component covers what the draws missed: their own covariance, widened.
+_WIDENED, _WIDENING = 0.12, 1.8
 _INFLATION = 1.1
 
 
@@ -31,7 +29,7 @@ def fit_mixtures(points: np.ndarray, cores: int | None = None) -> Mixtures:
     """Fit a mixture with heavier tails than ``points[subject, point, dimension]``."""
     n_subjects, _, n = points.shape
     shapes = ((), (n,), (n, n), (n, n), ())
-    mixtures = Mixtures(*(np.zeros((n_subjects, _FITTED + 2, *shape)) for shape in shapes))
+    mixtures = Mixtures(*(np.zeros((n_subjects, _FITTED + 1, *shape)) for shape in shapes))
     points = np.ascontiguousarray(points)
     if n:
         batches = np.array_split(np.arange(n_subjects), -(-n_subjects // 16))
@@ -50,7 +48,6 @@ def _fit(points: np.ndarray, subjects: np.ndarray, mixtures: Mixtures) -> None:
         for d in range(n):
             overall[d, d] = overall[d, d] * (1 + 1e-6) + 1e-12
         _set(mixtures, s, _FITTED, _WIDENED, overall, _WIDENING)
-        _set(mixtures, s, _FITTED + 1, _BROAD, np.eye(n), _BREADTH)
         _seed(x, mixtures.whitener[s, _FITTED], mean[_FITTED], share)
         for step in range(_EM_STEPS + 1):
             for c in range(_FITTED):
@@ -61,7 +58,7 @@ def _fit(points: np.ndarray, subjects: np.ndarray, mixtures: Mixtures) -> None:
                     for k in range(n):
                         covariance[d, k] += pull * (0.5 * overall[d, k] - covariance[d, k])
                 # A little weight for each favours rare regions, where chains would stick.
-                weight = (1 - _WIDENED - _BROAD) * (0.85 * size / count + 0.15 / _FITTED)
+                weight = (1 - _WIDENED) * (0.85 * size / count + 0.15 / _FITTED)
                 _set(mixtures, s, c, weight, covariance, _INFLATION if step == _EM_STEPS else 1.0)
             if step < _EM_STEPS:
                 _assign(x, mixtures, s, share)
@@ -93,10 +90,9 @@ def _set(
     mixtures.weight[s, c], mixtures.log_height[s, c] = weight, math.log(weight)
     for d in range(len(factor)):
         for k in range(d + 1):
-            left = covariance[d, k] * width**2
-            for j in range(k):
-                left -= factor[d, j] * factor[k, j]
-            factor[d, k] = left / factor[k, k] if k < d else math.sqrt(max(left, 1e-16))
+            factor[d, k] = covariance[d, k] * width**2
+    cholesky(factor)
+    for d in range(len(factor)):
         mixtures.log_height[s, c] -= math.log(factor[d, d])
     invert_lower(factor, mixtures.whitener[s, c])
 

@@ -27,9 +27,9 @@ class Normal(NamedTuple):
     """The distribution of subjects' effects at one value of the group vector."""
 
     mean: np.ndarray  # [stratum, effect]
-    log_sigma: np.ndarray  # [varying effect]
     factor: np.ndarray  # the lower Cholesky factor of Sigma
     whitener: np.ndarray  # its inverse
+    precision: np.ndarray  # the inverse of Sigma, in the lower triangle
 
 
 def correlation_shapes(hierarchy: Hierarchy) -> list[float]:
@@ -116,7 +116,7 @@ def empty_normal(population: Population) -> Normal:
     """Allocate a `Normal` for `set_normal` to fill."""
     n = len(population.sigma)
     mean = np.zeros(population.design.shape[:2])
-    return Normal(mean, np.zeros(n), np.zeros((n, n)), np.zeros((n, n)))
+    return Normal(mean, np.zeros((n, n)), np.zeros((n, n)), np.zeros((n, n)))
 
 
 @compiled_in_place
@@ -131,9 +131,8 @@ def set_normal(population: Population, group: np.ndarray, normal: Normal) -> flo
             normal.mean[stratum, d] = mean
     entry, log_determinant = population.first_correlation, 0.0
     for row in range(len(factor)):
-        normal.log_sigma[row] = group[population.sigma[row]]
-        log_determinant += normal.log_sigma[row]
-        left = math.exp(normal.log_sigma[row])
+        log_determinant += group[population.sigma[row]]
+        left = math.exp(group[population.sigma[row]])
         for column in range(row if entry < len(group) else 0):
             factor[row, column] = left * math.tanh(group[entry])
             left /= math.cosh(group[entry])
@@ -141,10 +140,27 @@ def set_normal(population: Population, group: np.ndarray, normal: Normal) -> flo
             entry += 1
         factor[row, row] = left
     invert_lower(factor, normal.whitener)
+    for row in range(len(factor)):
+        for column in range(row + 1):
+            total = 0.0
+            for k in range(row, len(factor)):
+                total += normal.whitener[k, row] * normal.whitener[k, column]
+            normal.precision[row, column] = total
     return log_determinant
 
 
-@compiled_in_place
+@compiled_inline
+def cholesky(matrix: np.ndarray) -> None:
+    """Replace a symmetric matrix's lower triangle by its Cholesky factor."""
+    for d in range(len(matrix)):
+        for k in range(d + 1):
+            left = matrix[d, k]
+            for j in range(k):
+                left -= matrix[d, j] * matrix[k, j]
+            matrix[d, k] = left / matrix[k, k] if k < d else math.sqrt(max(left, 1e-16))
+
+
+@compiled_inline
 def invert_lower(lower: np.ndarray, out: np.ndarray) -> None:
     """Invert a lower triangular matrix."""
     for row in range(len(lower)):

@@ -31,10 +31,11 @@ class Chains:
     def __init__(self, hierarchy: Hierarchy, settings: Sampling, report: Report) -> None:
         self.hierarchy, self.cores, self.report = hierarchy, settings.cores, report
         self.lengths = settings.lengths
-        self.kernel = hierarchy.kernel().bind()
+        self.kernel = hierarchy.kernel()
+        self.bound = self.kernel.bind()
         self.population = population_of(hierarchy)
         shared, *self.streams = np.random.default_rng(settings.seed).spawn(settings.chains + 1)
-        self.tuning = first_tuning(hierarchy, self.population, shared)
+        self.tuning = first_tuning(hierarchy, shared)
         self.chains = [self._start(stream) for stream in self.streams]
 
     def rounds(self) -> Iterator[Draws]:
@@ -72,7 +73,7 @@ class Chains:
         chain.effects[:] = chain.normal.mean[population.stratum]
         for subject, effects in enumerate(chain.effects):
             chain.inputs[:] = effects[:, None]
-            run(self.kernel, subject, chain.inputs, chain.outputs, len(chain.outputs))
+            run(self.bound, subject, chain.inputs, chain.outputs, len(chain.outputs))
             chain.log_likelihood[subject] = chain.outputs[0]
         return chain
 
@@ -81,12 +82,12 @@ class Chains:
             # The first half of an early window is still on its way to the posterior.
             half = window.group.shape[1] // 2
             window = Draws(window.group[:, half:], window.effects[:, half:])
-        tuner = Tuner(self.hierarchy, self.population, window, self.cores)
+        tuner = Tuner(self.hierarchy, self.kernel, self.population, window, self.cores)
         old = self.tuning
         self.tuning = tuner.reshape() if boost is None else tuner.rebalance(old, self.chains, boost)
         lengths = [np.linalg.norm(t.moves.shift, axis=1) for t in (old, self.tuning)]
         for chain in self.chains:
-            chain.spacing[:] *= lengths[0] / lengths[1]
+            chain.spacing[:] *= np.clip(lengths[0] / lengths[1], 0.3, 3)
             chain.subject_tally[:], chain.move_tally[:] = 0, 0
 
     def _run(self, length: int, label: str, adapting: bool = True) -> Draws:
@@ -98,7 +99,7 @@ class Chains:
         def advance(part: slice, c: int) -> None:
             draws = (window.group[c, part], window.effects[c, part])
             chain, rng = self.chains[c], self.streams[c]
-            iterate(self.kernel, self.population, tuned, schedule, chain, draws, rng)
+            iterate(self.bound, self.population, tuned, schedule, chain, draws, rng)
 
         # Short stretches keep the progress bar and Ctrl-C responsive; they do not affect the draws.
         done, stretch = 0, 2

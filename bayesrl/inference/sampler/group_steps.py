@@ -20,7 +20,9 @@ from bayesrl.inference.population import (
     log_prior,
     set_normal,
 )
-from bayesrl.inference.sampler.state import JOINT, REFLECT, SLICE, Chain, Moves, Proposals, frame
+from bayesrl.inference.sampler.frames import Frame, set_frame, set_residual, unfold
+from bayesrl.inference.sampler.sites import Sites
+from bayesrl.inference.sampler.state import JOINT, REFLECT, SLICE, Chain, Moves, Proposals
 from bayesrl.jit import compiled, compiled_in_place, compiled_inline
 
 _SLICE_WIDTH = 2.0
@@ -102,15 +104,13 @@ def centred_density(
 ) -> float:
     """Give the log density of the group and the summarised subjects, ``t`` along a move."""
     density = _displace(population, moves, move, t, group, work)
-    whitener, squares = work.normal.whitener, 0.0
+    normal, squares = work.normal, 0.0
     for stratum in range(len(work.size)):
-        gap = distance(whitener, work.centre[stratum], work.normal.mean[stratum])
+        gap = distance(normal.whitener, work.centre[stratum], normal.mean[stratum])
         squares += work.size[stratum] * gap
-    for row in range(len(whitener)):
-        for d in range(row + 1):
-            if whitener[row, d] != 0:
-                for k in range(row + 1):
-                    squares += whitener[row, d] * work.scatter[d, k] * whitener[row, k]
+    for d in range(len(work.scatter)):
+        for k in range(d + 1):
+            squares += (1 if k == d else 2) * normal.precision[d, k] * work.scatter[d, k]
     return density - 0.5 * squares
 
 
@@ -198,15 +198,22 @@ def joint_move(
     spacing = chain.spacing[move] * (0.6 + 0.8 * rng.random())
     here = int((LANES + 1) * rng.random())
     set_normal(population, chain.group, chain.normal)
+    standing = 0.0
     for s, stratum in enumerate(population.stratum):
-        for d in range(len(chain.scale)):
-            anchor, scale = _frame(proposals, chain.normal, s, stratum, d)
-            work.residuals[s, d] = (chain.effects[s, d] - anchor) / scale
+        mean = chain.normal.mean[stratum]
+        standing += math.log(set_frame(proposals.sites, s, chain.normal, mean, chain.frame))
+        standing -= 0.5 * distance(chain.normal.whitener, chain.effects[s], mean)
+        set_residual(chain.frame, chain.effects[s], work.residuals[s])
 
     for place in range(LANES + 1):
-        density = _displace(population, moves, move, (place - here) * spacing, chain.group, work)
-        lane = -1 if place == here else place - (place > here)
-        work.density[place] = density + _carry_subjects(population, proposals, lane, work)
+        work.density[place] = _displace(
+            population, moves, move, (place - here) * spacing, chain.group, work
+        )
+        if place == here:
+            work.density[place] += standing
+        else:
+            lane = place - (place > here)
+            work.density[place] += _carry(population, proposals.sites, lane, chain.frame, work)
     for s in range(len(chain.effects)):
         run(kernel, s, work.inputs[s], work.outputs[s], LANES)
         for lane in range(LANES):
@@ -228,28 +235,19 @@ def joint_move(
 
 
 @compiled_inline
-def _frame(
-    proposals: Proposals, normal: Normal, s: int, stratum: int, d: int
-) -> tuple[float, float]:
-    typical = proposals.typical_mean[stratum, d]
-    return frame(proposals.pooling[s, d], normal.mean[stratum, d], typical, normal.log_sigma[d])
-
-
-@compiled_inline
-def _carry_subjects(
-    population: Population, proposals: Proposals, lane: int, work: GroupScratch
+def _carry(
+    population: Population, sites: Sites, lane: int, frame: Frame, work: GroupScratch
 ) -> float:
     """Place the subjects under ``work.normal``; give their log density and the Jacobian."""
     normal, total = work.normal, 0.0
     for s, stratum in enumerate(population.stratum):
-        copy(normal.mean[stratum], work.point)
-        for d in range(len(normal.log_sigma)):
-            anchor, scale = _frame(proposals, normal, s, stratum, d)
-            work.point[d] = anchor + scale * work.residuals[s, d]
-            total += proposals.pooling[s, d] * normal.log_sigma[d]
-        total -= 0.5 * distance(normal.whitener, work.point, normal.mean[stratum])
-        for d in range(len(work.point) if lane >= 0 else 0):
-            work.inputs[s, d, lane] = work.point[d]
+        mean = normal.mean[stratum]
+        total += math.log(set_frame(sites, s, normal, mean, frame))
+        for d in range(len(mean)):
+            varies = d < len(frame.anchor)
+            point = frame.anchor[d] + unfold(frame, work.residuals[s], d) if varies else mean[d]
+            work.inputs[s, d, lane] = work.point[d] = point
+        total -= 0.5 * distance(normal.whitener, work.point, mean)
     return total
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from bayesrl.engine.kernel import Bound
 from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.population import Population, copy, set_normal
+from bayesrl.inference.sampler.frames import set_frame
 from bayesrl.inference.sampler.state import Chain, Proposals
-from bayesrl.inference.sampler.subject_steps import set_frame, weigh_proposals
+from bayesrl.inference.sampler.subject_steps import weigh_proposals
 from bayesrl.jit import compiled
 
 
@@ -34,7 +35,7 @@ def log_weight_sums(
         copy(effects[draw], chain.effects)
         for s in range(effects.shape[1]):
             mean = chain.normal.mean[population.stratum[s]]
-            set_frame(population, proposals, chain, s)
+            set_frame(proposals.sites, s, chain.normal, mean, chain.frame)
             for call in range(2 * calls[s]):
                 weigh_proposals(kernel, proposals, chain, s, mean, rng)
                 highest = max(sums[call % 2, s, draw], -1e300)

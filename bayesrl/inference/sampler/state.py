@@ -1,15 +1,5 @@
-"""What a chain holds, and what tuning gives it.
+"""What a chain holds, and what tuning gives it."""
 
-Proposals work on a subject's *residual* ``e``, where for each effect
-
-    u = w · mean + (1 − w) · typical mean + sigma^w · e.
-
-The weight ``w`` is the share of the subject's posterior that the group decides. At 0 this is the
-centred form and at 1 the non-centred form (Papaspiliopoulos, Roberts & Sköld 2007), so the
-posterior of ``e`` changes little as the group moves, whether the data say much or nothing.
-"""
-
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +7,8 @@ import numpy as np
 from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.mixtures import Mixtures
 from bayesrl.inference.population import Normal, Population, empty_normal
+from bayesrl.inference.sampler.frames import Frame, empty_frame
+from bayesrl.inference.sampler.sites import Sites
 from bayesrl.jit import compiled_inline
 
 # The two kinds of subject step, and the three kinds of group move.
@@ -27,11 +19,9 @@ SLICE, REFLECT, JOINT = 0, 1, 2
 class Proposals(NamedTuple):
     """How each subject is updated. Tuning sets it; it is constant while draws are kept."""
 
-    pooling: np.ndarray  # [subject, varying effect]: w
-    typical_mean: np.ndarray  # [stratum, effect]
-    mixtures: Mixtures
+    sites: Sites
+    mixtures: Mixtures  # of residuals
     history: np.ndarray  # [subject, point, varying effect]: earlier residuals
-    spread: np.ndarray  # [subject, varying effect]: their standard deviation
     rate: np.ndarray  # [subject, kind]: steps an iteration
 
 
@@ -58,8 +48,7 @@ class Chain(NamedTuple):
     outputs: np.ndarray  # [lane]
     density: np.ndarray  # [lane]
     residuals: np.ndarray  # [varying effect, lane]
-    anchor: np.ndarray  # [varying effect]
-    scale: np.ndarray  # [varying effect]
+    frame: Frame
     noise: np.ndarray  # [varying effect]
 
 
@@ -78,14 +67,9 @@ def new_chain(population: Population, group: np.ndarray, n_moves: int) -> Chain:
         np.zeros(LANES),
         np.zeros(LANES),
         np.zeros((len(population.sigma), LANES)),
-        *(np.zeros(len(population.sigma)) for _ in range(3)),
+        empty_frame(len(population.sigma)),
+        np.zeros(len(population.sigma)),
     )
-
-
-@compiled_inline
-def frame(pooling: float, mean: float, typical: float, log_sigma: float) -> tuple[float, float]:
-    """Give the anchor and scale in ``u = anchor + scale · e``."""
-    return typical + pooling * (mean - typical), math.exp(pooling * log_sigma)
 
 
 @compiled_inline

@@ -9,12 +9,14 @@ from bayesrl.engine import lanes
 from bayesrl.engine.kernel import Bound, run
 from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.population import Population
-from bayesrl.inference.sampler.state import INDEPENDENT, LOCAL, Chain, Proposals, frame, repeats
+from bayesrl.inference.sampler.frames import set_frame, unfold
+from bayesrl.inference.sampler.state import INDEPENDENT, LOCAL, Chain, Proposals, repeats
 from bayesrl.jit import compiled_in_place, compiled_inline
 
-# The share of independent proposals drawn from the group's distribution. These find modes that
-# tuning has not seen, and they bound the importance weights.
-FROM_GROUP = 0.12
+# The shares of independent proposals drawn from the group's distribution, and from a wider copy of
+# it. These find modes that tuning has not seen, and they bound the importance weights.
+_GROUP, _WIDE, _WIDTH = 0.14, 0.12, 1.8
+_FITTED = 1 - _GROUP - _WIDE
 _LOCAL_STEPS = 12
 
 
@@ -29,29 +31,15 @@ def update_subjects(
     """Take each subject's steps. ``chain.normal`` must be that of the current group vector."""
     for s in range(len(chain.effects)):
         mean = chain.normal.mean[population.stratum[s]]
-        set_frame(population, proposals, chain, s)
+        set_frame(proposals.sites, s, chain.normal, mean, chain.frame)
         for kind in range(2):
             for _ in range(repeats(proposals.rate[s, kind], rng)):
                 if kind == INDEPENDENT:
                     weigh_proposals(kernel, proposals, chain, s, mean, rng)
-                    _independent_steps(proposals, chain, s, rng)
+                    _independent_steps(chain, s, rng)
                 else:
                     _local_steps(kernel, proposals, chain, s, mean, rng)
                 chain.subject_tally[s, kind, 2] += 1
-
-
-@compiled_inline
-def set_frame(population: Population, proposals: Proposals, chain: Chain, s: int) -> None:
-    """Set the chain's anchor and scale for a subject."""
-    stratum = population.stratum[s]
-    mean = chain.normal.mean[stratum]
-    for d in range(len(chain.scale)):
-        chain.anchor[d], chain.scale[d] = frame(
-            proposals.pooling[s, d],
-            mean[d],
-            proposals.typical_mean[stratum, d],
-            chain.normal.log_sigma[d],
-        )
 
 
 @compiled_inline
@@ -61,16 +49,17 @@ def _fill_lanes(chain: Chain, s: int) -> None:
 
 
 @compiled_inline
-def _finish_call(proposals: Proposals, chain: Chain, s: int, kind: int, lane: int) -> None:
+def _finish_call(chain: Chain, s: int, kind: int, lane: int) -> None:
     """Move to a lane's point, unless the lane is -1, and tally the call and the jump."""
     chain.subject_tally[s, kind, 1] += 1
     if lane >= 0:
         chain.log_likelihood[s] = chain.outputs[lane]
-        for d in range(len(chain.scale)):
-            step = chain.inputs[d, lane] - chain.effects[s, d]
-            chain.subject_tally[s, kind, 0] += (
-                step / (chain.scale[d] * proposals.spread[s, d])
-            ) ** 2
+        n = len(chain.noise)
+        for d in range(n):
+            step = 0.0
+            for k in range(d, n):
+                step += chain.frame.root[k, d] * (chain.inputs[k, lane] - chain.effects[s, k])
+            chain.subject_tally[s, kind, 0] += step * step
             chain.effects[s, d] = chain.inputs[d, lane]
 
 
@@ -106,15 +95,13 @@ def weigh_proposals(
 
 
 @compiled_inline
-def _independent_steps(
-    proposals: Proposals, chain: Chain, s: int, rng: np.random.Generator
-) -> None:
+def _independent_steps(chain: Chain, s: int, rng: np.random.Generator) -> None:
     """Take 7 steps of an independence sampler through the points just weighed."""
     current = 0
     for lane in range(1, LANES):
         accept = chain.density[lane] > chain.density[current] - rng.standard_exponential()
         current = lane if accept or math.isnan(chain.density[current]) else current
-    _finish_call(proposals, chain, s, INDEPENDENT, current)
+    _finish_call(chain, s, INDEPENDENT, current)
 
 
 @compiled_inline
@@ -127,40 +114,48 @@ def _propose(
     rng: np.random.Generator,
 ) -> None:
     mixtures, noise = proposals.mixtures, chain.noise
-    left, c = (rng.random() - FROM_GROUP) / (1 - FROM_GROUP), -1
+    pick = rng.random()
+    left, c = (pick - _GROUP - _WIDE) / _FITTED, -1
     for component in range(mixtures.weight.shape[1]):
         c += left >= 0
         left -= mixtures.weight[s, component]
     factor = chain.normal.factor if c < 0 else mixtures.factor[s, c]
+    centre = mean if c < 0 else mixtures.mean[s, c]
     for d in range(len(noise)):
-        noise[d] = rng.standard_normal()
+        noise[d] = rng.standard_normal() * (_WIDTH if pick < _WIDE else 1.0)
+    for d in range(len(noise) - 1, -1, -1):
         step = 0.0
         for k in range(d + 1):
             step += factor[d, k] * noise[k]
-        if c < 0:
-            chain.inputs[d, lane] = mean[d] + step
-        else:
-            residual = mixtures.mean[s, c, d] + step
-            chain.inputs[d, lane] = chain.anchor[d] + chain.scale[d] * residual
+        noise[d] = centre[d] + step
+    for d in range(len(noise)):
+        point = chain.frame.anchor[d] + unfold(chain.frame, noise, d)
+        chain.inputs[d, lane] = noise[d] if c < 0 else point
 
 
 @compiled_inline
 def _log_proposal_over_prior(proposals: Proposals, chain: Chain, s: int, mean: np.ndarray) -> Any:
-    mixtures, odds = proposals.mixtures, (1 - FROM_GROUP) / FROM_GROUP
-    for d in range(len(chain.scale)):
-        gap = lanes.sub(lanes.load(chain.inputs, d), chain.anchor[d])
-        lanes.store(chain.residuals, d, lanes.div(gap, chain.scale[d]))
-        odds *= chain.normal.factor[d, d] / chain.scale[d]
-    offset = lanes.sub(math.log(odds), _log_normal(chain.normal.whitener, chain.inputs, mean))
-    # A running log-sum-exp, which starts with the group component's own term.
-    highest, total = lanes.spread(0.0), lanes.spread(1.0)
+    mixtures, frame, odds = proposals.mixtures, chain.frame, _FITTED
+    for d in range(len(frame.anchor)):
+        residual = lanes.spread(0.0)
+        for k in range(d, len(frame.anchor)):
+            gap = lanes.sub(lanes.load(chain.inputs, k), frame.anchor[k])
+            residual = lanes.add(residual, lanes.mul(gap, frame.root[k, d]))
+        lanes.store(chain.residuals, d, residual)
+        odds *= chain.normal.factor[d, d] * frame.root[d, d]
+    prior = _log_normal(chain.normal.whitener, chain.inputs, mean)
+    offset = lanes.sub(math.log(odds), prior)
+    # A running log-sum-exp, which starts with the two group components.
+    highest = lanes.mul(prior, 1 / _WIDTH**2 - 1)
+    total = lanes.mul(lanes.exp(lanes.sub(0.0, highest)), _GROUP)
+    total = lanes.add(total, _WIDE / _WIDTH ** len(frame.anchor))
     for c in range(mixtures.weight.shape[1]):
         term = _log_normal(mixtures.whitener[s, c], chain.residuals, mixtures.mean[s, c])
         term = lanes.add(term, lanes.add(offset, mixtures.log_height[s, c]))
         top = lanes.maximum(term, highest)
         total = lanes.mul(total, lanes.exp(lanes.sub(highest, top)))
         highest, total = top, lanes.add(total, lanes.exp(lanes.sub(term, top)))
-    return lanes.add(highest, lanes.log(lanes.mul(total, FROM_GROUP)))
+    return lanes.add(highest, lanes.log(total))
 
 
 @compiled_inline
@@ -194,13 +189,13 @@ def _local_steps(
             if chain.density[lane] > -rng.standard_exponential():
                 accepted = lane
                 break
-        _finish_call(proposals, chain, s, LOCAL, accepted)
+        _finish_call(chain, s, LOCAL, accepted)
 
 
 @compiled_inline
 def _perturb(history: np.ndarray, chain: Chain, lane: int, rng: np.random.Generator) -> None:
     """Add a multiple of the difference between two earlier residuals."""
-    n = len(chain.scale)
+    n = len(chain.noise)
     a, b = int(rng.random() * len(history)), int(rng.random() * len(history))
     kind, size = rng.random(), 0.2 + 1.6 * rng.random() ** 2
     first, last = 0, n
@@ -211,5 +206,7 @@ def _perturb(history: np.ndarray, chain: Chain, lane: int, rng: np.random.Genera
         last = first + 1
     else:
         size *= 2.38 / math.sqrt(2 * n)
+    for d in range(n):
+        chain.noise[d] = size * (history[a, d] - history[b, d])
     for d in range(first, last):
-        chain.inputs[d, lane] += size * chain.scale[d] * (history[a, d] - history[b, d])
+        chain.inputs[d, lane] += unfold(chain.frame, chain.noise, d)

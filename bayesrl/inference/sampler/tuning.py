@@ -4,18 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesrl.engine.kernel import Kernel
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.mixtures import fit_mixtures
-from bayesrl.inference.population import Population, normals
+from bayesrl.inference.population import Population
+from bayesrl.inference.sampler.frames import residuals
+from bayesrl.inference.sampler.sites import fit_sites, no_sites
 from bayesrl.inference.sampler.state import JOINT, REFLECT, SLICE, Chain, Moves, Proposals
 from bayesrl.stats.diagnostics import diagnose
 
 MAX_THIN = 200
 MAX_SUBJECT_CALLS = 1500
 _HISTORY = 400
+# A weaker correlation between group terms is as likely to be a short window's noise.
+_STRONG = 0.5
 # The autocorrelation between kept draws that tuning aims at. It is low because R-hat has to pass
 # for every one of hundreds of subjects.
-_SUBJECT_TARGET, _GROUP_TARGET = 0.2, 0.45
+_SUBJECT_TARGET, _GROUP_TARGET = 0.2, 0.55
 
 
 @dataclass(frozen=True)
@@ -35,20 +40,18 @@ class Tuning:
     thin: float
 
 
-def first_tuning(hierarchy: Hierarchy, population: Population, rng: np.random.Generator) -> Tuning:
+def first_tuning(hierarchy: Hierarchy, rng: np.random.Generator) -> Tuning:
     """Propose broadly and leave the group where it is, so that subjects find their modes first."""
     n_subjects, n = hierarchy.trials.n_subjects, hierarchy.n_varying
     points = rng.normal(0, 1.3, (1, _HISTORY, n))
     one = fit_mixtures(points, 1)
     proposals = Proposals(
-        pooling=np.zeros((n_subjects, n)),
-        typical_mean=np.zeros(population.design.shape[:2]),
+        sites=no_sites(n_subjects, n),
         mixtures=type(one)(*(np.repeat(part, n_subjects, axis=0) for part in one)),
         history=np.repeat(points, n_subjects, axis=0),
-        spread=np.ones((n_subjects, n)),
         rate=np.tile([1.5, 0.15 * n], (n_subjects, 1)) * (n > 0),
     )
-    shift, stretch = _curves(hierarchy, 0.1 * np.eye(len(hierarchy.terms)))
+    shift, stretch = _curves(hierarchy, 0.3 * np.eye(len(hierarchy.terms)))
     return Tuning(
         proposals,
         Moves(shift, stretch, np.zeros(shift.shape[1]), np.zeros((len(shift), 3))),
@@ -60,27 +63,26 @@ class Tuner:
     """Tunes from one window of draws, pooled over chains."""
 
     def __init__(
-        self, hierarchy: Hierarchy, population: Population, window: Draws, cores: int | None
+        self,
+        hierarchy: Hierarchy,
+        kernel: Kernel,
+        population: Population,
+        window: Draws,
+        cores: int | None,
     ) -> None:
         self.hierarchy, self.window, self.cores = hierarchy, window, cores
-        n, stratum = hierarchy.n_varying, population.stratum
-        # A long window is thinned, so that tuning's memory does not grow with it.
-        self.skip = max(1, window.group.shape[1] // 500)
-        group, effects = window.group[:, :: self.skip], window.effects[:, :: self.skip, :, :n]
-        means, _ = normals(population, group.reshape(-1, group.shape[-1]).copy())
-        self.typical_mean = means.mean(axis=0)
-        mean = means[:, stratum, :n].reshape(effects.shape)
-        typical = self.typical_mean[stratum, :n]
-        log_sigma = group[..., None, population.sigma]
-        variance = np.minimum(effects.var(axis=(0, 1)), (effects - mean).var(axis=(0, 1)))
-        self.pooling = np.minimum(1.1 * variance / np.exp(2 * log_sigma).mean(axis=(0, 1)), 1)
-        anchor = typical + self.pooling * (mean - typical)
-        self.residuals = (effects - anchor) * np.exp(-self.pooling * log_sigma)
+        # A long window is thinned, so that tuning's cost does not grow with it.
+        self.skip = max(1, window.group[..., 0].size // 1000)
+        group, effects = (x[:, :: self.skip] for x in (window.group, window.effects))
+        flat = [np.array(x.reshape(-1, *x.shape[2:]), order="C") for x in (group, effects)]
+        self.sites = fit_sites(kernel, flat[1], hierarchy.n_varying, cores)
+        found = residuals(population, self.sites, flat[0], flat[1], cores)
+        self.residuals = found.reshape(*group.shape[:2], *found.shape[1:])
 
     def reshape(self) -> Tuning:
         """Refit the proposals, and give everything the same modest effort."""
         n = self.hierarchy.n_varying
-        rate = np.tile([1.0, 0.1 * n], (len(self.pooling), 1)) * (n > 0)
+        rate = np.tile([1.0, 0.1 * n], (len(self.sites.shift), 1)) * (n > 0)
         moves = self._moves()
         moves.rate[:, JOINT] = np.where(moves.rate[:, SLICE] > 0, 0.2, 1.0)
         return Tuning(self._proposals(rate), moves, thin=max(1.0, n / 2))
@@ -100,22 +102,19 @@ class Tuner:
         return Tuning(self._proposals(rate), moves, thin)
 
     def _proposals(self, rate: np.ndarray) -> Proposals:
-        n_subjects, n = self.pooling.shape
+        n_subjects, n = self.sites.shift.shape
         points = self.residuals.reshape(np.prod(self.residuals.shape[:2]), n_subjects, n)
         picks = np.linspace(0, len(points) - 1, min(len(points), _HISTORY * max(1, n // 2)))
         history = np.ascontiguousarray(points[picks.astype(int)].swapaxes(0, 1))
         mixtures = fit_mixtures(history, self.cores)
-        spread = np.maximum(points.std(axis=0), 1e-6)
-        return Proposals(self.pooling, self.typical_mean, mixtures, history, spread, rate)
+        return Proposals(self.sites, mixtures, history, rate)
 
     def _moves(self) -> Moves:
         hierarchy = self.hierarchy
         draws = self.window.group.reshape(-1, len(hierarchy.terms))
-        covariance = np.atleast_2d(np.cov(draws.T)) + 1e-6 * np.eye(draws.shape[1])
-        shift, stretch = _curves(hierarchy, covariance)
-        # Only a joint move can change a coefficient of an effect that subjects do not vary in.
-        pinned = hierarchy.design[:, hierarchy.n_varying :].any(axis=(0, 1))
-        free = ~((shift != 0) | (stretch != 0))[:, : len(pinned)][:, pinned].any(axis=1)
+        pinned = _pinned(hierarchy)
+        shift, stretch = _curves(hierarchy, _directions(draws, pinned))
+        free = ~((shift != 0) | (stretch != 0))[:, pinned].any(axis=1)
         reflect = 0.5 * (free & ~stretch.any(axis=1))
         rate = np.column_stack([free - reflect, reflect, np.zeros(len(free))])
         return Moves(shift, stretch, draws.mean(axis=0), rate)
@@ -156,15 +155,27 @@ def _share_moves(rate: np.ndarray, tally: np.ndarray, subject_calls: float) -> N
     rate[:, JOINT] = np.minimum(joint[speed.argmax()], 4 + subject_calls)
 
 
-def _curves(hierarchy: Hierarchy, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lay out the group moves, each about one posterior standard deviation long."""
+def _pinned(hierarchy: Hierarchy) -> np.ndarray:
+    """Mark the coefficients of effects that subjects do not vary in; no centred move can act."""
+    pinned = hierarchy.design[:, hierarchy.n_varying :].any(axis=(0, 1))
+    return np.pad(pinned, (0, len(hierarchy.terms) - len(pinned)))
+
+
+def _directions(draws: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+    """Give each term a step of one standard deviation, which takes correlated later terms along."""
+    left, shift = draws - draws.mean(axis=0), np.zeros((len(pinned), len(pinned)))
+    for j in np.argsort(~pinned, kind="stable"):
+        spread = left.std(axis=0) + 1e-4
+        correlation = (left * left[:, [j]]).mean(axis=0) / (spread * spread[j])
+        shift[j] = np.where(abs(correlation) > _STRONG, correlation * spread, 0)
+        shift[j, j] = spread[j]
+        left = left - np.outer(left[:, j] / spread[j], shift[j])
+    return shift
+
+
+def _curves(hierarchy: Hierarchy, shift: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lay out the group moves' shifts and stretches."""
     terms = hierarchy.terms
-    shift = np.diag(np.sqrt(np.diag(covariance)))
-    for name in {term.parameter for term in terms}:
-        own = [j for j, t in enumerate(terms) if t.parameter == name and t.kind == "coefficient"]
-        # Principal axes, because one parameter's coefficients can be nearly collinear.
-        variances, axes = np.linalg.eigh(covariance[np.ix_(own, own)])
-        shift[np.ix_(own, own)] = (axes * np.sqrt(variances)).T
     # A standard deviation of coefficients also moves together with them.
     scales = sorted({term.scaled_by for term in terms if term.scaled_by is not None})
     together = [[shift[j, j] * (term.scaled_by == j) for term in terms] for j in scales]
