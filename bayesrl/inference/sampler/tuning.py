@@ -190,4 +190,5 @@ def _need(draws: np.ndarray, target: float, cores: int | None, skip: int = 1) ->
     correlation = np.clip(np.nan_to_num((time - 1) / (time + 1), nan=1.0), 1e-3, 0.999)
     # Between thinned draws, independence says little about the draws in between.
     need = np.log(target) / np.log(correlation) * np.where(correlation > target, skip, 1)
-    return np.clip(need, 0.6, 6).reshape(shape)
+    # Short windows overstate the worst need, and a round that falls short only tunes the next.
+    return np.clip(need, 0.45, 3.5).reshape(shape)
