@@ -22,7 +22,7 @@ from bayesrl.modeling.priors import Prior
 
 # In posterior standard deviations: where the tail begins, and the width of a run's narrow prior.
 _TAIL, _HOLD = 3.0, 0.6
-_MOST_RUNS, _RUN_DRAWS = 8, 400
+_MOST_RUNS, _RUN_DRAWS = 8, 1000
 _known: WeakKeyDictionary[Fit, dict[bytes, float]] = WeakKeyDictionary()
 
 
@@ -41,7 +41,7 @@ def log_bf10(fit: Fit, rows: np.ndarray) -> float:
         scales = sorted({k for j in used if (k := hierarchy.terms[j].scaled_by) is not None})
         if scales:
             hierarchy, offset = _fix_scales(hierarchy, group, scales)
-            group = _run(hierarchy, fit.settings, 3 * _RUN_DRAWS)
+            group = _run(hierarchy, fit.settings, _RUN_DRAWS)
         known[key] = offset + _against_zero(hierarchy, group, rows, fit.settings)
     return known[key]
 
@@ -139,7 +139,9 @@ def _climb(
             if (target - place) @ precision @ (target - place) < len(mean):
                 break
         rise -= weight / 2 * (slope + curvature @ (target - place)) @ mean
-    return rise
+    # A run sees the likelihood blurred over its own width, which matters as curvature changes.
+    first = (1 - 1 / variances) / (1 / hold + 1 / variances - 1)
+    return rise - (np.trace(np.linalg.solve(precision, curvature)) - first.sum()) / 2
 
 
 def _run(hierarchy: Hierarchy, settings: Sampling, draws: int) -> np.ndarray:
