@@ -118,7 +118,7 @@ def _climb(
 ) -> float:
     """Give the change in log likelihood from the mean to zero, all else being integrated out."""
     distance, hold = np.sqrt((mean**2 / variances).sum()), _HOLD**2 * variances
-    nodes, weights = np.polynomial.legendre.leggauss(min(int(distance / 2) + 1, _MOST_RUNS))
+    nodes, weights = np.polynomial.legendre.leggauss(min(int(distance / 2) + 3, _MOST_RUNS))
     # The likelihood's slope and curvature at the last place seen, which aim the next run.
     place, slope, curvature = mean, mean, np.diag(1 - 1 / variances)
     rise, terms = 0.0, list(rotated.terms)
