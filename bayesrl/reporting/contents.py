@@ -18,9 +18,7 @@ from bayesrl.reporting.text import count, people
 
 # Each takes the analysis, and gives a Section, or None if it has nothing to say.
 SECTIONS = (evidence, behaviour, predictive, parameters, groups, sensitivity, diagnostics)
-SIMULATED = (
-    "These data are simulated. No person made these choices, so they show nothing about people."
-)
+SIMULATED = "These data are simulated. No person made these choices."
 
 
 def comparison_page(analysis: Analysis) -> Page:

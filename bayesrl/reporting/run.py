@@ -143,7 +143,8 @@ def write_report(
     fits : Fit, list or dict of Fit, or paths
         A path is a saved fit, a folder of them, or a folder of results.
     out : str or Path
-        As in `analyse`. A fit that is saved there is never deleted.
+        As in `analyse`. A fit in memory replaces one of the same name there; a folder that holds
+        any other fit of an earlier report is refused, because that fit would be lost.
     **settings
         Each defaults to what was saved with the fits.
 

@@ -23,7 +23,7 @@ def report(tmp_path_factory):
     values = {"decay": np.linspace(0.8, 0.95, 12), "c": np.tile([0.3, 0.9], 6)}
     table = bayesrl.simulate("abcd", "decay", values, seed=0).to_frame()
     table["group"] = np.where(table["subject"] % 2, "$low_$", "_high 名")
-    table["experiment"] = np.where(table["subject"] <= 6, "@one", "<i>two")
+    table["experiment"] = np.where(table["subject"] % 4 < 2, "@one", "<i>two")
     table["subject"] = table["subject"].map(lambda s: {1: SCRIPT, 2: "=2\x1b[0m"}.get(s, f"s{s}"))
     table["phase"] = table["phase"].replace({"test": "$test_$"})
     table["choice"] = table["choice"].map(OPTIONS)

@@ -35,17 +35,13 @@ def test_the_python_rerun_gives_the_same_draws(twins, tmp_path, monkeypatch):
 
 
 def test_one_person_and_one_model():
-    report = bayesrl.analyse(learners(1), "delta", seed=0)
+    trials = bayesrl.simulate("abcd", "decay", {"decay": 0.9, "c": 0.5}, n_subjects=1, seed=0)
+    report = bayesrl.analyse(trials, "decay", train={"phase": "training"}, seed=0)
+    assert "Fitted only where phase is training" in repr(report)
     assert "no comparison" in report.page.headline
     assert report.comparison.attrs["unit"] == "trial"
     (tests,) = (b for b in report.page.blocks if isinstance(b, Table) and b.name == "ttests")
     assert set(tests.data["note"]) == {"fewer than two people"}
-
-
-def test_generalisation_is_reported_when_asked_for():
-    trials = bayesrl.simulate("abcd", "decay", {"decay": 0.9, "c": 0.5}, n_subjects=2, seed=0)
-    report = bayesrl.analyse(trials, "decay", train={"phase": "training"}, seed=0)
-    assert "Fitted only where phase is training" in repr(report)
 
 
 def test_a_fit_that_did_not_converge_is_named_and_no_winner_is():

@@ -42,12 +42,13 @@ def findings(analysis: Analysis) -> list[str]:
         return [accuracy]
     best, rival, row = table.index[0], table.index[1], table.iloc[1]
     lead, margin = -row["elpd_diff"], row["margin"]
+    sure = "a clear lead" if table["converged"].all() else "a provisional lead"
     doubtful = "too little to matter" if lead <= MIN_DIFFERENCE else "which could be chance"
     said = [
         f"In predicting {TARGETS[analysis.units[0]]}, {best} is ahead of "
         f"{rival if len(table) == 2 else f'the next best, {rival},'} by {lead:z,.1f} points of log "
         f"probability (standard error {row['dse']:,.1f}; 95% interval {lead - margin:z,.1f} to "
-        f"{lead + margin:z,.1f}), {'a clear lead' if row['clear'] else doubtful}.",
+        f"{lead + margin:z,.1f}), {sure if row['clear'] else doubtful}.",
         accuracy,
     ]
     if trials.n_subjects > 1:
