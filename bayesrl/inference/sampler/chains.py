@@ -55,13 +55,13 @@ class Chains:
             yield window
 
     def _start(self, rng: np.random.Generator) -> Chain:
-        """Start the group over-dispersed, within its priors' support, and subjects at its mean."""
+        """Start the group over-dispersed, within its priors' bulk, and subjects at its mean."""
         terms, population = self.hierarchy.terms, self.population
         group = np.zeros(len(terms))
         for j, term in enumerate(terms):
             if term.kind != "correlation":
                 low, high = (0.7, 2.0) if term.kind == "scale" else (-1.0, 1.0)
-                lowest, highest = term.prior.support
+                lowest, highest = np.quantile(term.prior.draw(rng, 200), [0.02, 0.98])
                 if low < lowest or high > highest:
                     width = min(high - low, highest - lowest)
                     low = np.clip(low, lowest, highest - width)
