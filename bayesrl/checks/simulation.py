@@ -125,7 +125,7 @@ def simulate(
         points = parameter_table(kernel.model, stated, trials.subjects)
         values = pd.DataFrame(points, trials.subjects, [p.name for p in kernel.model.free])
     player = Player(kernel, reward_source(trials, stage.task))
-    played = _play_once(player, points, rng)
+    played = play_once(player, points, rng)
     state = {f.name: getattr(played, f.name) for f in fields(Trials)}
     state["notes"] = _notes(kernel.model, player, seed)
     return Simulation(**state, **truth, model=kernel.model, parameters=values, seed=seed)
@@ -271,7 +271,8 @@ def _name_truth(hierarchy: Hierarchy, draw: Draws) -> tuple[pd.DataFrame, pd.Ser
     return pd.DataFrame(own, hierarchy.trials.subjects), pd.Series(group, dtype=float)
 
 
-def _play_once(player: Player, points: np.ndarray, rng: np.random.Generator) -> Trials:
+def play_once(player: Player, points: np.ndarray, rng: np.random.Generator) -> Trials:
+    """Play each subject's trials at their own row of ``points``."""
     trials = player.kernel.trials
     noise = player.noise(rng, slice(None), 1)
     played = [

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesrl.data.read import read_trials
+from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
 from bayesrl.errors import BayesrlWarning, ConvergenceWarning
@@ -16,6 +17,7 @@ from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.results import Fit
 from bayesrl.inference.sampler.chains import Chains
 from bayesrl.inference.settings import Sampling
+from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.progress import Report, is_watched, progress
 
@@ -74,25 +76,41 @@ def fit(
     """
     settings = Sampling.from_keywords(**sampling)
     structure = Structure({} if formulas is None else formulas, experiments, correlated)
-    kernel = Kernel(read_trials(trials), get_model(model))
+    hierarchy = prepare(read_trials(trials), get_model(model), structure)
+    return vetted(sample(hierarchy, settings, is_watched() if progressbar is None else progressbar))
+
+
+def prepare(trials: Trials, model: Model, structure: Structure) -> Hierarchy:
+    """Lay out a fit, with every refusal and warning that can come before sampling."""
+    kernel = Kernel(trials, model)
     check_fittable(kernel)
     hierarchy = build_hierarchy(kernel.trials, kernel.model, structure)
     for doubt in {p.doubt for design in hierarchy.designs for p in design.predictors.values()} - {
         ""
     }:
-        warnings.warn(doubt, BayesrlWarning, stacklevel=2)
-    show = is_watched() if progressbar is None else progressbar
-    with progress(kernel.model.name, show and settings.sampler != "nuts") as report:
+        warnings.warn(doubt, BayesrlWarning, stacklevel=3)
+    return hierarchy
+
+
+def sample(hierarchy: Hierarchy, settings: Sampling, show: bool = False) -> Fit:
+    """Sample in rounds until the fit converges or the cap is reached, without a warning."""
+    with progress(hierarchy.model.name, show and settings.sampler != "nuts") as report:
         for rounds, draws in enumerate(_rounds(hierarchy, settings, show, report), start=1):
             result = Fit.from_draws(hierarchy, settings, draws, rounds)
             if result.converged:
-                return result
-    warnings.warn(
-        f"{kernel.model.name}: {result.convergence} Do not rely on this fit. Raise max_rounds, or "
-        "fix or constrain parameters that the data cannot tell apart.",
-        ConvergenceWarning,
-        stacklevel=2,
-    )
+                break
+    return result
+
+
+def vetted(result: Fit) -> Fit:
+    """Pass a fit on, with a warning if it did not converge."""
+    if not result.converged:
+        warnings.warn(
+            f"{result.model.name}: {result.convergence} Do not rely on this fit. Raise max_rounds, "
+            "or fix or constrain parameters that the data cannot tell apart.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
     return result
 
 
