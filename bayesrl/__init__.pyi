@@ -1,4 +1,5 @@
 from . import maths as maths
+from .checks.calibration import calibrate as calibrate
 from .checks.choice_shares import choice_share_tests as choice_share_tests
 from .checks.choice_shares import choice_shares as choice_shares
 from .checks.comparison import compare as compare
@@ -11,10 +12,13 @@ from .checks.grid import parameter_grid as parameter_grid
 from .checks.grid import simulate_grid as simulate_grid
 from .checks.group_behaviour import group_tests as group_tests
 from .checks.latents import latents as latents
+from .checks.model_recovery import recover_models as recover_models
+from .checks.planning import plan_design as plan_design
 from .checks.power_scaling import prior_sensitivity as prior_sensitivity
 from .checks.predictive import PredictiveCheck as PredictiveCheck
 from .checks.predictive import predictive_check as predictive_check
 from .checks.predictive import prior_predictive_check as prior_predictive_check
+from .checks.recovery import recover_parameters as recover_parameters
 from .checks.sensitivity import bic_sensitivity as bic_sensitivity
 from .checks.simulation import Simulation as Simulation
 from .checks.simulation import simulate as simulate
@@ -56,9 +60,15 @@ from .reporting.figures.predictive import plot_calibration as plot_calibration
 from .reporting.figures.predictive import plot_learning_curves as plot_learning_curves
 from .reporting.figures.predictive import plot_predictive as plot_predictive
 from .reporting.figures.predictive import plot_subject_predictions as plot_subject_predictions
+from .reporting.figures.studies import plot_confusion as plot_confusion
+from .reporting.figures.studies import plot_plan as plot_plan
+from .reporting.figures.studies import plot_ranks as plot_ranks
+from .reporting.figures.studies import plot_recovery as plot_recovery
+from .reporting.figures.studies import plot_trade_offs as plot_trade_offs
 from .reporting.run import Report as Report
 from .reporting.run import analyse as analyse
 from .reporting.run import write_report as write_report
+from .reporting.studies import write_study as write_study
 from .stats.bayes_factors import bic_bf as bic_bf
 from .stats.bayes_factors import binomial_bf as binomial_bf
 from .stats.bayes_factors import correlation_bf as correlation_bf

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bayesrl.cli import check, compare, models, simulate, terminal
+from bayesrl.cli import check, compare, models, simulate, studies, terminal
 from bayesrl.cli.flags import with_flag_groups
 from bayesrl.errors import BayesrlError, ConvergenceWarning
 
@@ -17,6 +17,9 @@ COMMANDS = (
     compare.compare,
     compare.report,
     simulate.simulate,
+    studies.recover,
+    studies.plan,
+    studies.calibrate,
     models.models,
 )
 

@@ -31,20 +31,22 @@ def compare(
             "By default the study file's, or else delta,decay.",
         ),
     ] = None,
+    scheduler: flags.Scheduler = None,
 ) -> None:
     """Fit models to the data, compare and check them, and write a report."""
     from bayesrl.reporting.plan import make_plan, open_source
-    from bayesrl.reporting.run import carry_out
+    from bayesrl.reporting.run import carry_out, resuming
 
     terminal.announce("Reading the data")
     source = open_source(data, data_dir=reading.data_dir, **reading.settings())
     for note in source.study.trials.notes:
         terminal.announce(f"  {note}")
     listed = None if models is None else flags.split(models)
-    fit = structure.settings() | sampling.settings()
+    fit = resuming(source, structure.settings() | sampling.settings(), out)
     plan = make_plan(source, listed, fit, model.settings(), page.settings())
     about = replace(plan.about, command=flags.rerun_command(context, plan.sampling.seed))
-    terminal.show_report(carry_out(replace(plan, about=about), out, terminal.announce))
+    plan = replace(plan, about=about)
+    terminal.show_report(carry_out(plan, out, terminal.announce, scheduler=scheduler))
 
 
 def demo(

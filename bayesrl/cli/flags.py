@@ -234,4 +234,5 @@ Data = Annotated[
     list[str],
     typer.Argument(metavar="DATA", help="Data files, a folder, a pattern, or one study file."),
 ]
+Scheduler = Annotated[Text, _sampling("ADDRESS", "Run on the Dask cluster with this scheduler.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]

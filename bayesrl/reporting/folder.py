@@ -12,6 +12,8 @@ from pathlib import Path
 from bayesrl.errors import BayesrlError
 
 MANIFEST = ".bayesrl-files.json"
+# Finished work, for a later run to resume from.
+RESUME_FITS, RESUME_REPLICATES = ".bayesrl-resume", ".bayesrl-replicates"
 PARTS = ("tables", "figures", "fits")
 
 

@@ -103,6 +103,20 @@ def make_plan(
     )
 
 
+def named_models(
+    models: Sequence[ModelSpec], folder: Path, settings: Mapping[str, Any]
+) -> dict[str, Model]:
+    """Give the models that `make_plan` would, where none states a hierarchy of its own."""
+    specs = [_spec(spec) for spec in models]
+    if any(_only(spec, _STRUCTURE) for spec in specs):
+        raise ModelError(
+            "A model of this study has a hierarchy of its own. Run `bayesrl compare` first and "
+            "give its folder of results, or list plain models with --models."
+        )
+    listed = _configured([_model(spec, folder) for spec in specs], settings)
+    return {name: job.model for name, job in _jobs(listed, specs, Structure()).items()}
+
+
 def _fit_settings(stated: dict[str, Any], given: dict[str, Any]) -> tuple[Sampling, Structure]:
     merged = stated | given
     for key in merged.keys() - {*_STRUCTURE, *_SAMPLING}:

@@ -11,14 +11,17 @@ import pandas as pd
 from bayesrl.data.read import TrialSource
 from bayesrl.data.study import Study
 from bayesrl.errors import BayesrlError
-from bayesrl.inference.fitting import fit
+from bayesrl.inference.fitting import prepare
+from bayesrl.inference.many_fits import fit_many, unfinished_seed
 from bayesrl.inference.results import Fit
+from bayesrl.inference.runner import Runner
+from bayesrl.inference.store import Store
 from bayesrl.modeling.rule import suggest
 from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis, Fits
 from bayesrl.reporting.contents import comparison_page
-from bayesrl.reporting.folder import Draft, ResultsFolder
+from bayesrl.reporting.folder import RESUME_FITS, Draft, ResultsFolder
 from bayesrl.reporting.page import REPORT, Page
-from bayesrl.reporting.plan import ModelSpec, Plan, amended, make_plan, open_source
+from bayesrl.reporting.plan import ModelSpec, Plan, Source, amended, make_plan, open_source
 from bayesrl.reporting.saved import open_fits, stamp
 from bayesrl.reporting.text import fit_files
 
@@ -71,6 +74,7 @@ def analyse(
     *,
     out: str | Path | None = None,
     data_dir: str | Path | None = None,
+    scheduler: Any = None,
     **settings: Any,
 ) -> Report:
     """Fit models to the same trials, compare and check them, and write a report.
@@ -83,9 +87,12 @@ def analyse(
         Names, paths, rules or models. By default the study file's, or else Delta and Decay.
     out : str or Path, optional
         The folder for ``report.html``, ``tables/``, ``figures/`` and ``fits/``. Earlier results
-        there are replaced once the new ones are whole; other files are never touched.
+        there are replaced once the new ones are whole; other files are never touched. An
+        interrupted run resumes from the fits that it finished.
     data_dir : str or Path, optional
         The folder that relative data paths start from.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster to fit the models on.
     **settings
         Keywords of `write_report`, and of `fit`, such as ``seed`` or ``formulas``. They override
         the study file's.
@@ -97,8 +104,16 @@ def analyse(
     """
     listed: Any = models if models is None or isinstance(models, list | tuple) else [models]
     report = {key: settings.pop(key) for key in REPORT_SETTINGS if key in settings}
-    plan = make_plan(open_source(data, data_dir=data_dir), listed, settings, report=report)
-    return carry_out(plan, out)
+    source = open_source(data, data_dir=data_dir)
+    plan = make_plan(source, listed, resuming(source, settings, out), report=report)
+    return carry_out(plan, out, scheduler=scheduler)
+
+
+def resuming(source: Source, settings: dict[str, Any], out: str | Path | None) -> dict[str, Any]:
+    """Where no seed is stated, take up that of an interrupted run, so that its fits are reused."""
+    if out is None or settings.get("seed") is not None or "seed" in source.study.fit:
+        return settings
+    return settings | {"seed": unfinished_seed(_store(out))}
 
 
 def carry_out(
@@ -106,11 +121,14 @@ def carry_out(
     out: str | Path | None,
     announce: Announce = _silent,
     extras: Mapping[str, str] | None = None,
+    scheduler: Any = None,
 ) -> Report:
     """Run a plan. ``extras`` are text files, by name, to put beside the report."""
     if out is not None:
         _folder(out).check([REPORT, *fit_files(plan.jobs).values(), *(extras or {})])
-    analysis = Analysis(fit_models(plan, announce), plan.about)
+    runner = Runner(plan.sampling.cores, scheduler, None if out is None else _store(out))
+    layouts = {name: prepare(plan.trials, *job) for name, job in plan.jobs.items()}
+    analysis = Analysis(fit_many(layouts, plan.sampling, runner, announce), plan.about)
     announce("Comparing and checking the models")
     page = comparison_page(analysis)
     if out is None:
@@ -119,16 +137,9 @@ def carry_out(
     with _folder(out).rewriting() as draft:
         for name, text in (extras or {}).items():
             draft.write(name, text)
-        return _write(analysis, page, draft)
-
-
-def fit_models(plan: Plan, announce: Announce) -> dict[str, Fit]:
-    """Fit each of a plan's models."""
-    fits = {}
-    for number, (name, job) in enumerate(plan.jobs.items(), start=1):
-        announce(f"Fitting {name} ({number} of {len(plan.jobs)})")
-        fits[name] = fit(plan.trials, job.model, **vars(job.structure), **vars(plan.sampling))
-    return fits
+        report = _write(analysis, page, draft)
+    _store(out).clear()
+    return report
 
 
 def write_report(
@@ -191,3 +202,7 @@ def _write(analysis: Analysis, page: Page, draft: Draft, saved: Container[str] =
 
 def _folder(out: str | Path) -> ResultsFolder:
     return ResultsFolder(Path(out).expanduser())
+
+
+def _store(out: str | Path) -> Store:
+    return Store(_folder(out).path / RESUME_FITS)

@@ -100,7 +100,7 @@ def test_compare_beside_the_data_then_interrupted(run, tmp_path, monkeypatch):
     def interrupt(*args, **kwargs):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(running, "fit", interrupt)
+    monkeypatch.setattr(running, "fit_many", interrupt)
     run(line, code=130)
     assert snapshot(tmp_path) == before
 
@@ -124,7 +124,7 @@ def test_compare_beside_the_data_then_interrupted(run, tmp_path, monkeypatch):
     ],
 )
 def test_mistakes_get_a_message_before_any_fitting(run, tmp_path, monkeypatch, line, message):
-    monkeypatch.delattr(running, "fit")
+    monkeypatch.delattr(running, "fit_many")
     printed = run(line, code=1)
     assert message in printed
     assert "\x1b" not in printed

@@ -1,0 +1,198 @@
+"""A study that can be simulated again and again, with the truth behind each replicate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from bayesrl.checks.populations import draw_effects, draw_groups
+from bayesrl.checks.simulation import DEFAULT_SUBJECTS, checked_count, play_once, resolve_for_task
+from bayesrl.data.read import read_trials
+from bayesrl.data.task import Task
+from bayesrl.data.task_design import repeat_subjects, task_design
+from bayesrl.data.task_library import get_task
+from bayesrl.data.trials import Trials
+from bayesrl.engine.kernel import resolve
+from bayesrl.engine.simulation import Player
+from bayesrl.engine.simulation_rewards import reward_source
+from bayesrl.errors import BayesrlError
+from bayesrl.inference.formulas import Structure
+from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.layout import build_hierarchy
+from bayesrl.inference.results import Fit
+from bayesrl.modeling.model import Model
+from bayesrl.modeling.parameters import Parameter, is_number
+from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.modeling.rule import suggest
+
+# The column that divides the subjects of a stated effect.
+ARM = "simulated_group"
+
+
+class Effect(NamedTuple):
+    """A parameter's median in each of two equal groups of subjects, on its own scale."""
+
+    parameter: str
+    first: float
+    second: float
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A design, a resolved model, and where the group's true values come from.
+
+    Attributes
+    ----------
+    design : Task or Trials
+    task : Task or None
+        What the options pay.
+    model : Model
+    structure : Structure
+    n_subjects : int
+    posterior : ndarray or None
+        A fit's group draws, [draw, term]; without them, the prior.
+    terms : tuple of str
+        The names of those draws' terms.
+    stated : dict of str to float
+        Group values that hold in every replicate.
+    effect : Effect or None
+    """
+
+    design: Task | Trials
+    task: Task | None
+    model: Model
+    structure: Structure
+    n_subjects: int
+    posterior: np.ndarray | None = None
+    terms: tuple[str, ...] = ()
+    stated: Mapping[str, float] = field(default_factory=dict)
+    effect: Effect | None = None
+
+    @classmethod
+    def of(cls, design: Any, origin: ModelLike | Fit, n_subjects: int | None, task: Any) -> Self:
+        """Take a user's design, and a model or a fit."""
+        fitted = origin if isinstance(origin, Fit) else None
+        model = origin.model if isinstance(origin, Fit) else get_model(origin)
+        if isinstance(design, Trials | pd.DataFrame):
+            design = read_trials(design)
+            model, usual = resolve(model, design), design.n_subjects
+            task = None if task is None else get_task(task)
+        elif task is not None:
+            raise BayesrlError("The design is a task already. Give task only with trials.")
+        else:
+            design = task = get_task(design)
+            model = resolve_for_task(model, task)
+            usual = fitted.trials.n_subjects if fitted else DEFAULT_SUBJECTS
+        count = checked_count("n_subjects", usual if n_subjects is None else n_subjects, lowest=2)
+        if fitted is None:
+            return cls(design, task, model, Structure(), count)
+        terms = tuple(term.name for term in fitted.hierarchy.terms)
+        return cls(design, task, model, fitted.structure, count, fitted.sampled(1000)[0], terms)
+
+    @property
+    def n_trials(self) -> int:
+        """The most trials that a subject has."""
+        design = self.design
+        return design.n_trials if isinstance(design, Task) else int(np.diff(design.bounds).max())
+
+    @property
+    def description(self) -> str:
+        """Where the true values come from, in a sentence."""
+        source = "its prior" if self.posterior is None else "the posterior of its fit"
+        stated = ", ".join(f"{name} = {value:g}" for name, value in self.stated.items())
+        return (
+            f"Each study simulated by {self.model.name} has new subjects, from a group drawn from "
+            f"{source}{f', with {stated}' * bool(stated)}."
+        )
+
+    def simulate(self, rng: np.random.Generator) -> tuple[Hierarchy, Draws]:
+        """Give the very hierarchy that made some simulated trials, holding them, and the truth."""
+        hierarchy = self.lay_out(self._trials(rng))
+        group = self._group(hierarchy, rng)
+        effects = draw_effects(hierarchy, group[None], rng)
+        player = Player(hierarchy.kernel(), reward_source(hierarchy.trials, self.task))
+        played = play_once(player, effects[0], rng)
+        return replace(hierarchy, trials=played), Draws(group[None, None], effects[None])
+
+    def lay_out(self, trials: Trials) -> Hierarchy:
+        """Give this model's hierarchy for some trials."""
+        formulas = dict(self.structure.formulas)
+        if self.effect:
+            formulas[self.effect.parameter] = ARM
+        return build_hierarchy(trials, self.model, replace(self.structure, formulas=formulas))
+
+    def _trials(self, rng: np.random.Generator) -> Trials:
+        trials, count = self.design, self.n_subjects
+        if isinstance(trials, Task):
+            trials = task_design(trials, count, rng)
+        elif count != trials.n_subjects:
+            # Evenly through the file, so that its groups and experiments keep their shares.
+            trials = repeat_subjects(trials, np.arange(count) * trials.n_subjects // count)[0]
+        if self.effect:
+            arms = np.array(["first", "second"])[trials.subject_index % 2]
+            trials = replace(trials, table=trials.table.assign(**{ARM: arms}))
+        return trials
+
+    def _group(self, hierarchy: Hierarchy, rng: np.random.Generator) -> np.ndarray:
+        names = [term.name for term in hierarchy.terms]
+        group = draw_groups(hierarchy, 1, rng)[0]
+        if self.posterior is not None:
+            if set(self.terms) != {name for name in names if ARM not in name}:
+                raise BayesrlError(
+                    f"The fit of {self.model.name} has other groups or conditions than this "
+                    "design. Give the fit's own trials as the design, with enough subjects."
+                )
+            group[[names.index(name) for name in self.terms]] = rng.choice(self.posterior)
+        for name, value in self.stated.items():
+            if name.startswith("sigma_") and name in names:
+                if not (is_number(value) and value > 0):
+                    raise BayesrlError(f"{name} must be a number above 0, not {value!r}.")
+                group[names.index(name)] = np.log(value)
+            else:
+                probit = _probit(hierarchy.design_of(name).parameter, value)
+                group[names.index(f"mu_{name}")] = probit
+        if self.effect:
+            design = hierarchy.design_of(self.effect.parameter)
+            rows = [c.row for c in design.contrasts() if c.kind == "level"]
+            medians = [_probit(design.parameter, value) for value in self.effect[1:]]
+            own = hierarchy.terms_of(self.effect.parameter, "coefficient")
+            group[own] = np.linalg.solve(rows, medians)
+        return group
+
+
+def _probit(parameter: Parameter, value: float) -> float:
+    if not (is_number(value) and parameter.lower < value < parameter.upper):
+        raise BayesrlError(
+            f"A group's {parameter.name} must be inside {parameter.range_text}, and not at an "
+            f"end; got {value!r}."
+        )
+    return float(ndtri((value - parameter.lower) / (parameter.upper - parameter.lower)))
+
+
+def configured(
+    scenarios: Mapping[str, Scenario], structure: Structure, group: Mapping[str, float]
+) -> dict[str, Scenario]:
+    """Give each scenario the formulas and stated values of the parameters that its model has."""
+    free = {name: [p.name for p in s.model.free] for name, s in scenarios.items()}
+    spreads = {
+        name: [f"sigma_{p.name}" for p in s.model.free if not p.shared]
+        for name, s in scenarios.items()
+    }
+    parameters = list(dict.fromkeys(p for own in free.values() for p in own))
+    statable = parameters + list(dict.fromkeys(p for own in spreads.values() for p in own))
+    for given, known in ((structure.formulas, parameters), (group, statable)):
+        for key in given.keys() - set(known):
+            raise BayesrlError(f"No model has a free parameter {key!r}. {suggest(key, known)}")
+    result = {}
+    for name, scenario in scenarios.items():
+        if scenario.posterior is None:
+            formulas = {p: text for p, text in structure.formulas.items() if p in free[name]}
+            scenario = replace(scenario, structure=replace(structure, formulas=formulas))
+        elif structure != Structure():
+            raise BayesrlError("A fit brings its own formulas, experiments and correlations.")
+        stated = {key: value for key, value in group.items() if key in free[name] + spreads[name]}
+        result[name] = replace(scenario, stated=stated)
+    return result

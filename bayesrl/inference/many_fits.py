@@ -1,0 +1,78 @@
+"""Fitting several models as jobs, which can be resumed or sent to a cluster."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import xarray as xr
+
+from bayesrl.errors import BayesrlError
+from bayesrl.inference.fitting import sample, vetted
+from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.results import Fit
+from bayesrl.inference.runner import Runner
+from bayesrl.inference.settings import Sampling
+from bayesrl.inference.store import Record, Store
+from bayesrl.inference.workers import Failure, Job
+from bayesrl.progress import is_watched
+
+_STAT = "stat_"
+
+
+@dataclass(frozen=True, eq=False)
+class _Fitting:
+    hierarchy: Hierarchy
+    settings: Sampling
+    show: bool = field(compare=False)
+
+    def __call__(self, number: int, cores: int) -> Record:
+        idata = sample(self.hierarchy, replace(self.settings, cores=cores), self.show).idata
+        sampled = idata.children["unconstrained_posterior"].data_vars
+        stats = idata.children["sample_stats"].data_vars if "sample_stats" in idata else {}
+        return (
+            {str(name): variable.values for name, variable in sampled.items()}
+            | {f"{_STAT}{name}": variable.values for name, variable in stats.items()}
+            | {"rounds": np.array(idata.attrs["rounds"]), "seed": np.array(str(self.settings.seed))}
+        )
+
+
+def fit_many(
+    hierarchies: Mapping[str, Hierarchy],
+    settings: Sampling,
+    runner: Runner,
+    announce: Callable[[str], None],
+) -> dict[str, Fit]:
+    """Give the fits that `fit` would, by name."""
+    names, runner = list(hierarchies), replace(runner, width=settings.chains)
+    show = is_watched() and runner.scheduler is None and runner.processes(len(names)) == 1
+    jobs = [Job(_Fitting(h, replace(settings, cores=None), show)) for h in hierarchies.values()]
+    done = []
+
+    def finished(index: int, resumed: bool) -> None:
+        done.append(index)
+        state = "resumed" if resumed else "finished"
+        announce(f"  {names[index]}: {state} ({len(done)} of {len(names)})")
+
+    announce(f"Fitting {', '.join(names)}")
+    fits = {}
+    for name, outcome in zip(names, runner.run(jobs, finished), strict=True):
+        if isinstance(outcome, Failure):
+            raise BayesrlError(f"The fit of {name} failed. {outcome.message}")
+        fits[name] = vetted(_rebuilt(hierarchies[name], settings, outcome))
+    return fits
+
+
+def unfinished_seed(store: Store) -> int | None:
+    """Give the seed of the last fit that an interrupted run left in a store."""
+    record = store.newest() or {}
+    return int(str(record["seed"])) if "seed" in record else None
+
+
+def _rebuilt(hierarchy: Hierarchy, settings: Sampling, record: Record) -> Fit:
+    stats = {
+        name.removeprefix(_STAT): (("chain", "draw"), values)
+        for name, values in record.items()
+        if name.startswith(_STAT)
+    }
+    draws = Draws(record["group"], record["effects"], xr.Dataset(stats) if stats else None)
+    return Fit.from_draws(hierarchy, settings, draws, int(record["rounds"]))

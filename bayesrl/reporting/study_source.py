@@ -1,0 +1,45 @@
+"""Finding the design and the models of a simulated study in what a command was given."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from bayesrl.data.task_library import get_task, list_tasks
+from bayesrl.errors import BayesrlError
+from bayesrl.reporting.plan import DEFAULT_MODELS, named_models, open_source
+from bayesrl.reporting.saved import open_fits
+
+
+def open_design(
+    words: list[str],
+    models: list[str] | None,
+    model_settings: dict[str, Any],
+    reading: dict[str, Any],
+) -> tuple[Any, dict[str, Any], dict[str, Any]]:
+    """Give the design, the models or fits by name, and the settings that their files state."""
+    first = Path(words[0])
+    if first.suffix.lower() == ".nc" or (first / "fits").is_dir():
+        if models or model_settings:
+            raise BayesrlError(
+                "Saved fits bring their own models. Name the .nc files that you want."
+            )
+        analysis = open_fits(words)[0]
+        return analysis.trials, analysis.fits, {"task": analysis.about.task}
+    stated: Any = []
+    if len(words) == 1 and (words[0].lower() in list_tasks() or _has_no_data(first)):
+        design, settings, folder = get_task(words[0]), {}, Path()
+    else:
+        source = open_source(words, **reading)
+        design, stated, folder = source.study.trials, source.study.models, source.folder
+        settings = source.study.fit | {"task": source.study.task}
+    specs = models or stated or DEFAULT_MODELS
+    return design, named_models(specs, Path() if models else folder, model_settings), settings
+
+
+def _has_no_data(path: Path) -> bool:
+    if path.suffix.lower() != ".toml":
+        return False
+    try:
+        return "data" not in tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        return False  # the reader of study files explains
