@@ -48,8 +48,12 @@ def parameter_table(
 ) -> np.ndarray:
     """Check a user's parameter values and lay them out as [subject, free parameter]."""
     names = [parameter.name for parameter in model.free]
+    if not isinstance(parameters, Mapping | pd.Series | pd.DataFrame):
+        raise ModelError(
+            f"Give the parameters by name, in a dict with the keys {', '.join(names)}."
+        )
     if not isinstance(parameters, pd.DataFrame):
-        for name in parameters.keys() - names:
+        for name in set(parameters.keys()) - set(names):
             raise ModelError(f"{model.name} has no free parameter {name!r}. {suggest(name, names)}")
     table = np.empty((len(subjects), len(names)))
     for column, parameter in zip(table.T, model.free, strict=True):

@@ -85,9 +85,8 @@ def prepare(trials: Trials, model: Model, structure: Structure) -> Hierarchy:
     kernel = Kernel(trials, model)
     check_fittable(kernel)
     hierarchy = build_hierarchy(kernel.trials, kernel.model, structure)
-    for doubt in {p.doubt for design in hierarchy.designs for p in design.predictors.values()} - {
-        ""
-    }:
+    doubts = (p.doubt for design in hierarchy.designs for p in design.predictors.values())
+    for doubt in dict.fromkeys(filter(None, doubts)):
         warnings.warn(doubt, BayesrlWarning, stacklevel=3)
     return hierarchy
 

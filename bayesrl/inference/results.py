@@ -224,8 +224,9 @@ class Fit:
         -------
         Path
         """
-        write_fit(self.idata, self.trials, Path(path))
-        return Path(path)
+        path = Path(path).expanduser()
+        write_fit(self.idata, self.trials, path)
+        return path
 
     def _repr_html_(self) -> str:
         about = "\n".join([str(self.model), *self.notes, str(self.convergence)])
@@ -261,4 +262,4 @@ def load_fit(path: str | Path) -> Fit:
     -------
     Fit
     """
-    return Fit(*read_fit(Path(path)))
+    return Fit(*read_fit(Path(path).expanduser()))

@@ -42,6 +42,7 @@ class Model:
         shared = (self.shared,) if isinstance(self.shared, str) else tuple(self.shared)
         object.__setattr__(self, "priors", priors)
         object.__setattr__(self, "shared", shared)
+        object.__setattr__(self, "perseveration", bool(self.perseveration))
         object.__setattr__(self, "description", self.description or self.rule.description)
         declared = [
             *self.rule.parameters,
@@ -56,7 +57,12 @@ class Model:
         if self.choice_rule not in CHOICE_RULES:
             hint = suggest(self.choice_rule, CHOICE_RULES)
             raise ModelError(f"Unknown choice rule {self.choice_rule!r}. {hint}")
-        if self.initial_value not in (None, "fit") and not is_number(self.initial_value):
+        if not isinstance(self.shared, Iterable):
+            raise ModelError("shared must name parameters, such as ['c'].")
+        if not isinstance(self.perseveration, bool | np.bool_):
+            raise ModelError("perseveration must be True or False.")
+        start = self.initial_value
+        if not (start is None or is_number(start) or (isinstance(start, str) and start == "fit")):
             raise ModelError("initial_value must be a number, in units of reward, or 'fit'.")
         if self.initial_value == "fit" and not self.uses_initial_value:
             raise ModelError(f"{self.name} has no starting value to fit.")

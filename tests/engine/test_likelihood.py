@@ -94,6 +94,8 @@ def test_values_in_a_series_go_to_subjects_by_label():
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
+        ([0.5, 1], "by name"),
+        (pd.Series({"alpha": 0.5}), "needs a value for c"),
         ({"alpha": 0.5}, "needs a value for c"),
         ({"alhpa": 0.5, "c": 1}, "Did you mean 'alpha'"),
         ({"alpha": 1.5, "c": 1}, r"outside its range \[0, 1\]"),

@@ -80,3 +80,10 @@ def test_a_full_disk_leaves_the_earlier_file(fit, path, monkeypatch):
         fit.save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_tilde_means_the_home_folder(fit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    assert fit.save("~/fit.nc") == tmp_path / "fit.nc"
+    assert bayesrl.load_fit("~/fit.nc").settings == fit.settings

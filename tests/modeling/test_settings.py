@@ -55,6 +55,9 @@ def test_a_bad_parameter_is_refused(arguments):
         ("delta", {"priors": {"c": "Normal(0, 1)"}}, "'mu_c' and 'sigma_c'"),
         ("delta", {"priors": {"sigma_c": "Normal(0, 1)"}}, "standard deviation"),
         ("delta", {"reward_scale": 0}, "above 0"),
+        ("delta", {"shared": True}, "must name parameters"),
+        ("delta", {"perseveration": "no"}, "True or False"),
+        ("delta", {"initial_value": [0, 1]}, "must be a number"),
         ("random", {"initial_value": "fit"}, "no starting value"),
     ],
 )
