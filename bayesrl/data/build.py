@@ -11,7 +11,9 @@ from bayesrl.data.choices import read_choices
 from bayesrl.data.columns import name_key, usual_role
 from bayesrl.data.guards import check_choices
 from bayesrl.data.layout import Layout
-from bayesrl.data.mapping import Reader, open_reader
+from bayesrl.data.mapping import Reader, note_guesses, open_reader, probabilistic_selection
+from bayesrl.data.order import play_order, settle_trial_id
+from bayesrl.data.reward_guards import check_losses, check_running_total, uncounted_losses
 from bayesrl.data.rewards import read_rewards
 from bayesrl.data.rows import Rows
 from bayesrl.data.trials import Trials, changes, listing
@@ -21,7 +23,16 @@ _MOST_LEVELS = 1000  # a column of text with more is free text, and is kept as i
 
 def build_trials(rows: Rows, layout: Layout) -> Trials:
     """Read raw rows as the layout says, or refuse with the cause and the fix."""
-    reader = open_reader(rows, layout)
+    return trials_from_reader(open_reader(rows, layout))
+
+
+def trials_from_reader(reader: Reader) -> Trials:
+    """Read the trials, and take from `reader.roles` any role that the values do not bear out."""
+    rows = reader.rows
+    people.settle_exp(reader)
+    settle_trial_id(reader)
+    note_guesses(reader)
+    probabilistic_selection(reader)
     while True:  # a second pass starts afresh without the subjects who never chose
         read_so_far = len(rows.notes)
         choices, labels, trial = read_choices(reader), people.read_labels(reader), _trial(reader)
@@ -34,6 +45,8 @@ def build_trials(rows: Rows, layout: Layout) -> Trials:
         rows.leave_out(idle, f"of subjects with no usable choice: {listing(names, 30)}")
     rewards = read_rewards(reader, choices)
     check_choices(reader, choices, rewards["reward"])
+    losses = uncounted_losses(reader, rewards["reward"], choices.chosen.codes >= 0)
+    check_losses(reader, losses)
     table: dict[str, Any] = {role: _typed(reader, role, column) for role, column in labels.items()}
     if trial is not None:
         problem = "is not a trial number. Fill it in, or leave such rows out with keep or drop."
@@ -42,15 +55,17 @@ def build_trials(rows: Rows, layout: Layout) -> Trials:
     if choices.offered is not None:
         table["offered"] = choices.offered
     table |= {"choice": choices.chosen, **rewards}
-    order = people.play_order(reader, labels, continued, rank)
+    order = play_order(reader, labels, continued, rank)
     if "block" in reader.roles and "episode" not in labels:
         reader.note(
             f"Learning carries on across {listing(reader.roles['block'])}: such a column alone "
             'never resets it. Set blocks = "new_episode" if it should.'
         )
-    table |= _covariates(reader, set(table))
+    table |= _covariates(reader, set(table), losses)
     frame = pd.DataFrame(table, index=rows.frame.index, copy=False).iloc[order]
-    return replace(Trials.from_table(frame, choices.options), notes=tuple(rows.notes))
+    trials = Trials.from_table(frame, choices.options)
+    check_running_total(reader, trials)
+    return replace(trials, notes=tuple(rows.notes))
 
 
 def _never_chose(labels: people.Labels, chosen: pd.Categorical) -> tuple[np.ndarray, list[str]]:
@@ -96,7 +111,7 @@ def _typed(reader: Reader, role: str, labels: pd.Categorical) -> pd.Categorical:
     return labels
 
 
-def _covariates(reader: Reader, filled: set[str]) -> dict[str, Any]:
+def _covariates(reader: Reader, filled: set[str], losses: list[str]) -> dict[str, Any]:
     """Return the columns that the trial table's own do not replace."""
     replaced = set()
     for role, names in reader.roles.items():
@@ -107,7 +122,8 @@ def _covariates(reader: Reader, filled: set[str]) -> dict[str, Any]:
     columns = {}
     for name in reader.rows.frame:
         if name not in replaced:
-            prefix = "original_" if _would_take_a_role(reader, name, filled) else ""
+            misread = name in losses or _would_take_a_role(reader, name, filled)
+            prefix = "original_" if misread else ""
             columns[prefix + name] = _covariate(reader, name)
     return columns
 

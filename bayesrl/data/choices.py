@@ -1,5 +1,6 @@
 """What was offered and what was chosen."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -52,9 +53,54 @@ def read_choices(reader: Reader) -> Choices:
             lambda s: "|".join(filter(None, dict.fromkeys(s.split("|")))), slots
         )
     named = {*stated, *chosen.categories, *(merged.get(x, x) for x in on_offer if x)}
+    if not stated and offered is None:
+        named |= _unchosen(reader, sorted(named, key=natural_key))
     choices = Choices(chosen, offered, slots, sorted(named, key=natural_key))
     _check(reader, choices, stated)
     return choices
+
+
+def outcome_columns(reader: Reader, options: list[str]) -> dict[str, str]:
+    """Return the columns named reward_<label> by their label, spelt as the option if it is one."""
+    spellings = {cells.match_key(option): option for option in options}
+    stated = {name for role in reader.layout.columns for name in reader.roles.get(role, [])}
+    found: dict[str, str] = {}
+    for name in reader.rows.frame:
+        if (match := re.fullmatch(r"reward[_ ](.+)", name, re.IGNORECASE)) and name not in stated:
+            label = cells.plain_number(match[1])
+            if match[1] in options:
+                found[match[1]] = name
+            else:
+                found.setdefault(spellings.get(cells.match_key(label), label), name)
+    return found
+
+
+def _unchosen(reader: Reader, chosen: list[str]) -> set[str]:
+    """Return the options that only a column of outcomes names, as reward_3 beside 1 and 2."""
+    columns, missed = outcome_columns(reader, chosen), reader.layout.missed
+    # Only a label of the same form is an option: reward_total is none.
+    forms = set(map(_form, chosen))
+    extra = [
+        label
+        for label in columns
+        if label not in (*chosen, *missed) and _form(label) in forms
+        if not np.isnan(reader.numbers(columns[label], "", needed=False)).all()
+    ]
+    names = listing([columns[label] for label in extra])
+    if extra and (lacking := [option for option in chosen if option not in columns]):
+        raise DataError(
+            f"{reader.rows}: {names} names an option that no one chose, while {listing(lacking)} "
+            "has no such column. List every option in options. If the columns are numbered "
+            f'otherwise than the choices, match them as in columns.reward_{lacking[0]} = "...".'
+        )
+    if extra:
+        reader.note(f"No one chose {listing(extra)}, taken for an option because of {names}.")
+    return set(extra)
+
+
+def _form(label: str) -> str:
+    """Return what the labels of a series share, such as 1 and 12, or deck_A and deck_B."""
+    return re.sub(r"\d+", "0", re.sub(r"(?<![A-Za-z])[A-Za-z]$|(?<=[a-z])[A-Z]$", "A", label))
 
 
 def _check_count(labels: pd.Series, name: str) -> None:

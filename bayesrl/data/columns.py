@@ -30,12 +30,15 @@ SPELLINGS = {
     ),
     "offered": (["offered", "offeredoptions", "available", "availableoptions"], []),
     "feedback": (["feedback", "feedbackshown"], []),
-    "trial": (_numbered("trial"), ["trialindex", "trialinblock"]),
+    "trial": (
+        [name for name in _numbered("trial") if name != "trialid"],
+        ["trialindex", "trialinblock", "trialid"],
+    ),
     "episode": (_numbered("episode"), []),
     "experiment": (_numbered("experiment", "exp"), []),
     "phase": (["phase"], []),
     "gain": (["gain", "gains", "win", "wins"], []),
-    "loss": (["loss", "losses", "lose"], []),
+    "loss": (["loss", "losses", "lose"], ["penalty", "penalties"]),
 }
 BLOCKS = [*_numbered("visit", "day", "session", "run", "game", "block"), "blocklabel"]
 _ROLES = [*SPELLINGS, "block", "outcomes", "forgone"]
@@ -97,13 +100,15 @@ def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
         found = spelt(usual)
         if role == "reward":
             in_parts = spelt(SPELLINGS["gain"][0]) and spelt(SPELLINGS["loss"][0])
-            if roles.keys() & {"gain", "loss"} or (not found and (in_parts or "outcomes" in roles)):
+            stated = roles.get("gain") or roles.get("loss")
+            if stated or (not found and (in_parts or "outcomes" in roles)):
                 continue
             if not found and spelt(["gain"]):
                 continue
         else:
             found = spelt([role]) or found
-        found = found or spelt(fallback)
+        # A trial_id is often an item's number, so any other name outranks it.
+        found = found or spelt([key for key in fallback if key != "trialid"]) or spelt(fallback)
         if len(found) > 1 and role != "reward":  # rival rewards are compared by their values
             raise rival_error(origin, role, found)
         roles[role] = found

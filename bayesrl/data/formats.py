@@ -19,6 +19,7 @@ import pyarrow as pa
 
 from bayesrl.data import cells
 from bayesrl.data.columns import known_names, name_key
+from bayesrl.data.dtypes import simplified
 from bayesrl.data.layout import Layout
 from bayesrl.data.limits import MAX_BYTES, check_rows
 from bayesrl.data.text import HEAD_ROWS, decode, find_header, read_text
@@ -57,7 +58,7 @@ def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
     """Give every column a name of its own, and drop empty rows and empty nameless columns."""
     given = [cells.as_text(name) for name in names] + [""] * frame.shape[1]
     kept: dict[str, pd.Series] = {}
-    for i, (_, column) in enumerate(frame.items()):
+    for i, column in enumerate(simplified(raw) for _, raw in frame.items()):
         name = given[i] or f"column_{i + 1}"
         while name in kept:
             name += "_"

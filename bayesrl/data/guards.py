@@ -1,9 +1,12 @@
 """Refusals of choices that can be read but probably do not mean what they seem to."""
 
+import json
 import re
 from collections import defaultdict
+from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from bayesrl.data import cells
 from bayesrl.data.choices import Choices
@@ -24,7 +27,9 @@ _OFFER = re.compile(rf"({_THING}|set)s?seen|({_THING})?pair(type|id)?|(choice|op
 def check_choices(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
     """Refuse doubtful choices. A stated offer or list of options settles every doubt."""
     if choices.offered is None and not reader.layout.options:
-        _unread_offers(reader, choices)
+        if "offered" not in reader.layout.columns:
+            _unread_offers(reader, choices)
+            _listed_offers(reader, choices)
         if not reader.codes("choice"):
             _measurements(reader, choices)
             _missed_codes(reader, choices, reward)
@@ -43,20 +48,21 @@ def _measurements(reader: Reader, choices: Choices) -> None:
 
 
 def _missed_codes(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
-    chosen, n_options = choices.chosen, len(choices.options)
+    chosen = choices.chosen
+    if len(chosen.categories) < 3:
+        return
+    blank = np.isnan(reward) & (chosen.codes >= 0)
+    n_blank, n_made = cells.counts(chosen[blank]), np.count_nonzero(chosen.codes >= 0)
     for code, label in enumerate(chosen.categories):
-        if n_options < 3 or not _NO_RESPONSE.fullmatch(label.casefold()):
+        named = _NO_RESPONSE.fullmatch(label.casefold())
+        if not named and n_blank[code] < 3:
             continue
         rows = chosen.codes == code
-        paid = np.unique(reward[rows & ~np.isnan(reward)])
-        number = int(label) if label.lstrip("-").isdecimal() else np.nan
-        unpaid = len(paid) == 0 or (
-            len(paid) == 1 and (paid[0] <= max(0, np.nanmin(reward)) or paid[0] == number)
-        )
-        # 9 beside 8 is an option like the rest, and so is 0 beside 1 unless it is rare.
-        in_series = str(number + 1 if number <= 0 else number - 1) in chosen.categories
-        rare = rows.sum() < (chosen.codes >= 0).sum() / n_options / 2
-        if unpaid and (not in_series or (number <= 0 and (rare or len(paid) == 0))):
+        count = np.count_nonzero(rows)
+        rare = bool(count < n_made / len(chosen.categories) / 2)
+        # Whatever its label, a choice that alone has no outcome was hardly a choice.
+        alone = n_blank[code] == count >= 3 and n_blank.sum() - count <= 0.05 * (n_made - count)
+        if (rare and alone) or (named and _is_unpaid_code(chosen, code, reward, rare)):
             reader.rows.refuse(
                 rows,
                 reader.roles["choice"][0],
@@ -66,14 +72,33 @@ def _missed_codes(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
             )
 
 
+def _is_unpaid_code(chosen: pd.Categorical, code: int, reward: np.ndarray, rare: bool) -> bool:
+    """Tell whether a label such as 0, -1 or 999 pays nothing and stands out from the options."""
+    label, known = chosen.categories[code], ~np.isnan(reward) & (chosen.codes >= 0)
+    paid = reward[known & (chosen.codes == code)]
+    number = int(label) if label.lstrip("-").isdecimal() else np.nan
+    if len(paid) and (np.ptp(paid) or (paid[0] > max(0, np.nanmin(reward)) and paid[0] != number)):
+        return False
+    if str(number + 1 if number <= 0 else number - 1) not in chosen.categories:
+        return True
+    if number > 0:  # 9 beside 8 is an option like the rest
+        return False
+    if rare or not len(paid):
+        return True
+    # Options may be numbered from 0 or -1. But where every other one pays now this and now that,
+    # one that never varies is no accident.
+    others = known & (chosen.codes != code)
+    by_option = pd.Series(reward[others]).groupby(chosen.codes[others])
+    likeliest = pd.Series(reward[others] == paid[0]).groupby(chosen.codes[others]).mean().max()
+    varied = (by_option.min() < by_option.max()).all() or number < 0
+    return bool(varied and likeliest ** len(paid) < (0.01 if number == 0 else 0.5))
+
+
 def _unread_offers(reader: Reader, choices: Choices) -> None:
     """Refuse to take every option as offered while columns seem to say otherwise."""
-    if "offered" in reader.layout.columns:
-        return
-    in_use = {name for names in reader.roles.values() for name in names}
     groups = defaultdict(list)
     for name in reader.rows.frame:
-        if name in in_use:
+        if name in reader.in_use:
             continue
         if part := _OFFER_PART.fullmatch(name_key(name)):
             groups[part[1] or part[2]].append(name)
@@ -92,7 +117,7 @@ def _unread_offers(reader: Reader, choices: Choices) -> None:
         person = reader.labels(reader.roles["subject"][0]).codes
         if cells.n_distinct(person, shown.codes) == cells.n_distinct(person):
             continue
-        stated = str(names if len(names) > 1 else repr(names[0])).replace("'", '"')
+        stated = _as_setting(names)
         raise DataError(
             f"{reader.rows}: the options on offer seem to change from trial to trial "
             f"({listing(names)}), and the choices ({listing(choices.options)}) may be screen "
@@ -100,3 +125,42 @@ def _unread_offers(reader: Reader, choices: Choices) -> None:
             "coded, and with positions = [...] if a choice is a position. If every option was "
             'always on offer, set columns.offered = "".'
         )
+
+
+def _listed_offers(reader: Reader, choices: Choices) -> None:
+    """Refuse a column of any name, or two, that lists a few options with the choice among them."""
+    made = np.flatnonzero(choices.chosen.codes >= 0)
+    if len(choices.options) < 3 or len(made) < 20:  # else a column could do so by chance
+        return
+    sample = np.random.default_rng(0).choice(made, min(len(made), 500), replace=False)
+    chosen, options, listed = choices.chosen[sample].tolist(), set(choices.options), {}
+    for name in reader.rows.frame:
+        if name not in reader.in_use:
+            labels = cells.labels(cells.without_unused(reader.rows.frame[name].iloc[sample]))
+            sets = [_options_in(text, options) for text in labels.categories]
+            if all(sets) and not labels.isna().any():
+                listed[name] = [sets[code] for code in labels.codes]
+    # A copy of the choice would make an offer of any other column.
+    single = [x for x, sets in listed.items() if max(map(len, sets)) == 1]
+    single = [x for x in single if listed[x] != [{choice} for choice in chosen]]
+    for names in [*([name] for name in listed), *map(list, combinations(single, 2))]:
+        offers = [set().union(*parts) for parts in zip(*map(listed.get, names), strict=True)]
+        among = all(len(s) > 1 and choice in s for choice, s in zip(chosen, offers, strict=True))
+        if among and any(offer != options for offer in offers):
+            raise DataError(
+                f"{reader.rows}: {listing(names)} seems to list the options on offer in each "
+                f"trial. If so, set columns.offered = {_as_setting(names)}, with codes.offered "
+                'unless they are written like "A|B". If every option was always on offer, set '
+                'columns.offered = "".'
+            )
+
+
+def _options_in(text: str, options: set[str]) -> set[str]:
+    """Return the options of a cell such as A|B, A vs B or AB, or none if it holds anything else."""
+    words = set(re.split(r"[\W_]+", text)) - {"", "v", "vs", "or"}
+    readings = [{text}, set(text.split("|")), words, set(text)]
+    return next((parts for parts in readings if parts <= options), set())
+
+
+def _as_setting(names: list[str]) -> str:
+    return json.dumps(names if names[1:] else names[0], ensure_ascii=False)

@@ -23,6 +23,16 @@ class Reader:
     layout: Layout
     roles: Roles
 
+    @property
+    def in_use(self) -> set[str]:
+        """The columns that have a role."""
+        return {name for names in self.roles.values() for name in names}
+
+    def guessed(self, role: str, key: str) -> str | None:
+        """Return the role's column if only its name, which has this key, gave it the role."""
+        names = [] if role in self.layout.columns else self.roles.get(role, [])
+        return next((name for name in names if name_key(name) == key), None)
+
     def note(self, sentence: str) -> None:
         """Record something that the user should know about how the data were read."""
         self.rows.notes.append(sentence)
@@ -120,15 +130,18 @@ def open_reader(rows: Rows, layout: Layout) -> Reader:
     _filter(reader)
     if "reward" not in layout.columns and len(roles.get("reward", [])) > 1:
         _choose_reward(reader)
+    return reader
+
+
+def note_guesses(reader: Reader) -> None:
+    """Note the columns that got a role under another name than the role's own."""
     guessed = [
         f"{names[0]!r} as the {role}"
-        for role, names in roles.items()
-        if role not in ("block", *layout.columns) and name_key(names[0]) != role
+        for role, names in reader.roles.items()
+        if role not in ("block", *reader.layout.columns) and name_key(names[0]) != role
     ]
     if guessed:
         reader.note(f"Read column {listing(guessed)}.")
-    _probabilistic_selection(reader)
-    return reader
 
 
 def describe_tests(tests: Tests) -> str:
@@ -196,7 +209,7 @@ def _choose_reward(reader: Reader) -> None:
     reader.roles["reward"] = numeric[:1]
 
 
-def _probabilistic_selection(reader: Reader) -> None:
+def probabilistic_selection(reader: Reader) -> None:
     """Recognise hBayesDM's layout: type 12 offers 1 and 2, and choice 1 is the first of them."""
     layout, names = reader.layout, [name for name in reader.rows.frame if name_key(name) == "type"]
     if len(names) != 1 or "offered" in {*reader.roles, *layout.columns} or layout.options:

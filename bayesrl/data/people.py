@@ -1,18 +1,19 @@
-"""Who played each trial, in which episode, and in what order."""
+"""Who played each trial, and in which episode."""
 
 import numpy as np
 import pandas as pd
 
 from bayesrl.data import cells
 from bayesrl.data.columns import name_key
-from bayesrl.data.limits import MAX_TRIALS_PER_SUBJECT
 from bayesrl.data.mapping import Reader
-from bayesrl.data.trials import changes, listing, natural_key
+from bayesrl.data.trials import changes, listing
 from bayesrl.errors import DataError
 
 type Labels = dict[str, pd.Categorical]
 
-_BETWEEN_PEOPLE = {"group", "grp", "cohort", "diagnosis", "site", "sample", "study"}
+_FILES = {"file", "filename", "datafile", "sourcefile"}
+_STUDIES = {"study", "studyname", "studyid", "dataset", "expname", "experimentname", *_FILES}
+_BETWEEN_PEOPLE = {"group", "grp", "cohort", "diagnosis", "site", "sample", *_STUDIES}
 _CONDITIONS = {"condition", "cond", "treatment", "drug", *_BETWEEN_PEOPLE}
 
 
@@ -50,6 +51,40 @@ def person_codes(labels: Labels) -> np.ndarray:
     return np.repeat(codes.astype(np.int32), np.diff(starts, append=len(columns[0])))
 
 
+def raw_codes(reader: Reader, *roles: str) -> np.ndarray:
+    """Return a number for each row's combination of the columns that have these roles."""
+    names = [name for role in roles for name in reader.roles.get(role, [])]
+    return cells.joint(*(reader.labels(name).codes for name in names))
+
+
+def settle_exp(reader: Reader) -> None:
+    """Keep a column named exp as the experiment unless it varies within what is one person."""
+    if not (name := reader.guessed("experiment", "exp")):
+        return
+    ids, exp = raw_codes(reader, "subject"), reader.labels(name).codes
+    people, pairs = cells.n_distinct(ids), cells.n_distinct(ids, exp)
+    together, whole = changes(ids).sum() == people, changes(ids, exp).sum() == pairs
+    sources = reader.rows.source_index()
+    by_file = cells.n_distinct(sources, exp) == cells.n_distinct(sources)
+    stacked = not together and changes(exp).sum() == cells.n_distinct(exp)
+    if pairs == people or by_file or stacked:
+        return
+    one_person = together and not whole
+    if "trial" in reader.roles:
+        place = raw_codes(reader, "subject", "episode", "phase", "block", "trial")
+        if cells.n_distinct(place, exp) > cells.n_distinct(place):
+            return  # only exp tells some trials apart
+        one_person |= cells.n_distinct(raw_codes(reader, "subject", "trial")) == len(ids)
+    if not one_person:
+        raise DataError(
+            f"{reader.rows}: column {name!r} changes within a subject. If it is the experiment, so "
+            f'that these are different people, set columns.experiment = "{name}". If it is '
+            'something else, such as experience, set columns.experiment = "".'
+        )
+    del reader.roles["experiment"]
+    reader.note(f"Column {name!r} changes within a subject's trials, so it is not the experiment.")
+
+
 def settle_ids(reader: Reader, labels: Labels, trial: np.ndarray | None) -> Labels:
     """Make each id in `labels` one person, or refuse.
 
@@ -60,10 +95,11 @@ def settle_ids(reader: Reader, labels: Labels, trial: np.ndarray | None) -> Labe
     continued: Labels = {}
     splits = {name: reader.labels(name) for name in rows.frame if name_key(name) in _CONDITIONS}
     if len(rows.sources) > 1:
-        splits["file"] = rows.file_labels()
-    for name, split in splits.items():
+        splits[""] = rows.file_labels()  # no column has this name
+    for column, split in splits.items():
+        name = column or "file"
         person = person_codes(labels)
-        if not _splits_people(reader, labels | continued, name, split, trial):
+        if not _splits_people(reader, labels | continued, column, split, trial):
             continue
         if answer is None:
             spans = pd.Series(split.codes).groupby(person).transform("nunique").to_numpy() > 1
@@ -84,13 +120,13 @@ def settle_ids(reader: Reader, labels: Labels, trial: np.ndarray | None) -> Labe
     return continued
 
 
-def _stages(reader: Reader, labels: Labels) -> Labels:
+def read_stages(reader: Reader, labels: Labels) -> Labels:
     """Return the columns with which trial numbers may restart, the outermost first."""
     stages = {name: labels[name] for name in labels if name not in ("subject", "experiment")}
     return stages | {name: reader.labels(name) for name in reader.roles.get("block", [])}
 
 
-def _repeats(person: np.ndarray, stages: Labels, trial: np.ndarray) -> int:
+def repeats(person: np.ndarray, stages: Labels, trial: np.ndarray) -> int:
     """Count the rows that nothing tells apart from an earlier one."""
     keys = [person, *(stage.codes for stage in stages.values()), trial]
     return len(trial) - cells.n_distinct(*keys)
@@ -112,8 +148,8 @@ def _settle_case(reader: Reader, labels: Labels, trial: np.ndarray | None) -> No
                 "person, or match_case = true if they are two.",
             )
         else:
-            stages = _stages(reader, labels)
-            as_one, as_two = (_repeats(person_codes(x), stages, trial) for x in (one, labels))
+            stages = read_stages(reader, labels)
+            as_one, as_two = (repeats(person_codes(x), stages, trial) for x in (one, labels))
             if as_one > as_two:
                 reader.note(f"Ids that differ only in case are two people: {listing([*merged])}.")
                 return
@@ -124,91 +160,27 @@ def _settle_case(reader: Reader, labels: Labels, trial: np.ndarray | None) -> No
 def _splits_people(
     reader: Reader, labels: Labels, name: str, split: pd.Categorical, trial: np.ndarray | None
 ) -> bool:
-    """Tell whether an id has several values of `split` in a way that suggests several people."""
+    """Tell whether an id has several values of `split` in a way that suggests several people.
+
+    `name` is the column that `split` came from, or blank for the files themselves.
+    """
     person = person_codes(labels)
     pairs = cells.n_distinct(person, split.codes)
     if pairs == person.max() + 1:
         return False
-    stages = _stages(reader, labels)
-    if name != "file" and trial is not None:
-        return _repeats(person, stages | {name: split}, trial) < _repeats(person, stages, trial)
+    if name_key(name) in _FILES and pairs > len(person) / 5:
+        return False  # a file for every trial or so is a stimulus
+    stages = read_stages(reader, labels)
+    if name and trial is not None:
+        return repeats(person, stages | {name: split}, trial) < repeats(person, stages, trial)
     declared = [person, *(labels[key].codes for key in labels if key != "phase")]
     if reader.layout.blocks:
         declared += [stages[key].codes for key in reader.roles["block"]]
     if cells.n_distinct(*declared, split.codes) == cells.n_distinct(*declared):
         return False
-    if name == "file":
+    if not name:
         return True
     # With no trial numbers to go by: one stretch of rows for each value, and a sign of two people.
     apart = changes(person).sum() > person.max() + 1
     suspect = apart or name_key(name) in _BETWEEN_PEOPLE or reader.layout.same_id is not None
     return bool(suspect and changes(person, split.codes).sum() == pairs)
-
-
-def play_order(
-    reader: Reader, labels: Labels, continued: Labels, trial: np.ndarray | None
-) -> np.ndarray | slice:
-    """Return the rows subject by subject, each in the order played."""
-    person = person_codes(labels)
-    together = (person[1:] >= person[:-1]).all()
-    # NumPy sorts 16-bit integers in linear time.
-    small = person.astype(np.min_scalar_type(person.max()))
-    order = slice(None) if together else np.argsort(small, kind="stable")
-    first = changes(person[order])
-    if (sizes := np.diff(np.flatnonzero(first), append=len(first))).max() > MAX_TRIALS_PER_SUBJECT:
-        raise DataError(
-            f"Subject {labels['subject'][person == sizes.argmax()][0]} has {sizes.max():,} trials, "
-            f"and the limit is {MAX_TRIALS_PER_SUBJECT:,}. Is columns.subject the right column?"
-        )
-    if trial is None:
-        return order
-    listed = trial[order]
-    back = ~first & np.append(False, listed[1:] <= listed[:-1])
-    if not back.any():
-        return order
-    stages = _restarts(reader, labels, _stages(reader, continued | labels), trial)
-    keys = [person, *(stage.codes for stage in stages.values())]
-    start = changes(*(key[order] for key in keys))
-    whole = stages and start.sum() == cells.n_distinct(*(key[order][start] for key in keys))
-    if whole and not (back & ~start).any():
-        return order  # each stage is whole and in order, so the file's order of stages stands
-    ranks = []
-    for name, stage in stages.items():
-        if name != "episode" and not stage.categories.str.contains(r"\d").all():
-            raise DataError(
-                f"{reader.rows}: the rows are not in order and trial numbers restart with each "
-                f"{name}, so which {name} came first is unknown. Sort the rows as they were played."
-            )
-        ranks.append(stage.reorder_categories(sorted(stage.categories, key=natural_key)).codes)
-    reader.note(f"The rows were sorted by {listing([*stages, 'trial'])}.")
-    place = cells.joint(person, *ranks, trial)  # no two are equal, so placing the rows sorts them
-    slots = np.full(place.max() + 1, -1)
-    slots[place] = np.arange(len(place))
-    return slots[slots >= 0]
-
-
-def _restarts(reader: Reader, labels: Labels, stages: Labels, trial: np.ndarray) -> Labels:
-    """Return the fewest stages that explain why a person's trial numbers repeat, or refuse."""
-    name = reader.roles["trial"][0]
-    person = person_codes(labels)
-    if _repeats(person, stages, trial):
-        keys = cells.joint(person, *(stage.codes for stage in stages.values()), trial)
-        reader.rows.refuse(
-            pd.Series(keys).duplicated().to_numpy(),
-            name,
-            "is a trial that this subject already has. If two people share the id, set "
-            "columns.experiment to what tells them apart. If trial numbers restart, set "
-            'columns.block to what they restart with. To go by row order, set columns.trial = "".',
-        )
-    blocks = reader.roles.get("block", [])
-    for key in sorted(stages, key=lambda key: (key != "phase", key not in blocks)):
-        fewer = {other: stage for other, stage in stages.items() if other != key}
-        stages = stages if _repeats(person, fewer, trial) else fewer
-    open_question = "episode" not in labels and reader.layout.blocks is None
-    if open_question and (restarting := [key for key in stages if key in blocks]):
-        raise DataError(
-            f"{reader.rows}: the trial numbers in column {name!r} restart with each "
-            f"{' and '.join(restarting)}. Does learning restart too? If so, set "
-            'blocks = "new_episode". If it carries on, set blocks = "continue".'
-        )
-    return stages

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.data import cells
-from bayesrl.data.choices import Choices
+from bayesrl.data.choices import Choices, outcome_columns
 from bayesrl.data.mapping import Reader, describe_tests
+from bayesrl.data.reward_guards import check_blank_codes, mirrors_outcome
 from bayesrl.data.trials import listing
 from bayesrl.errors import DataError
 
@@ -14,8 +15,8 @@ def read_rewards(reader: Reader, choices: Choices) -> dict[str, np.ndarray]:
     """Return the trial table's reward, feedback and reward_<option> columns."""
     roles, made = reader.roles, ~choices.chosen.isna()
     outcomes = _outcomes(reader, choices, made)
-    parts = [reader.numbers(name, "reward", made) for name in roles.get("reward", [])]
-    parts += [reader.numbers(name, "gain", made) for name in roles.get("gain", [])]
+    paying = [(name, role) for role in ("reward", "gain") for name in roles.get(role, [])]
+    parts = [reader.numbers(name, role, made) for name, role in paying]
     parts += [_loss(reader, name, made) for name in roles.get("loss", [])]
     if len(parts) > 1:
         reward = np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
@@ -32,6 +33,11 @@ def read_rewards(reader: Reader, choices: Choices) -> dict[str, np.ndarray]:
     columns = {"reward": reward} | {f"reward_{option}": x for option, x in outcomes.items()}
     if "feedback" in roles or reader.layout.no_feedback:
         columns["feedback"] = _shown(reader, reward, made).astype(np.int64)
+        made = made & (columns["feedback"] == 1)
+    for (name, role), values in zip(paying, parts, strict=False):
+        check_blank_codes(
+            reader, name, role, values if made.all() else np.where(made, values, np.nan)
+        )
     return columns
 
 
@@ -52,11 +58,8 @@ def _loss(reader: Reader, name: str, made: np.ndarray) -> np.ndarray:
 def _outcomes(reader: Reader, choices: Choices, made: np.ndarray) -> dict[str, np.ndarray]:
     """Read the outcomes that were shown for each option, chosen or not."""
     roles, options, slots = reader.roles, choices.options, choices.slots
-    by_name = {f"reward_{option}".casefold(): option for option in options}
-    by_name |= {f"reward_{option}": option for option in options}
-    for name in reader.rows.frame:
-        option = by_name.get(name, by_name.get(name.casefold()))
-        if option and f"reward_{option}" not in reader.layout.columns:
+    for option, name in outcome_columns(reader, options).items():
+        if option in options and f"reward_{option}" not in reader.layout.columns:
             roles[f"reward_{option}"] = [name]
     outcomes = {}
     for role in [role for role in roles if role.startswith("reward_")]:
@@ -109,11 +112,10 @@ def _shown(reader: Reader, reward: np.ndarray, made: np.ndarray) -> np.ndarray:
         reader.rows.refuse(made & ~blank & ~np.isin(flags, (0, 1)), name, f"is not 1 or 0. {fix}")
         shown = flags != 0
         known = made & ~np.isnan(reward)
-        # A column of wins and losses would hide every loss. A few rows may match by luck.
-        mirrors = np.array_equal(shown[known], reward[known] > 0) and (known & ~shown).sum() >= 5
-        if mirrors and "feedback" not in reader.layout.columns:
+        # A column of wins and losses would hide every loss.
+        if "feedback" not in reader.layout.columns and mirrors_outcome(shown[known], reward[known]):
             raise DataError(
-                f"{reader.rows}: column {name!r} is 0 just where the reward is not positive, so it "
+                f"{reader.rows}: column {name!r} parts the high rewards from the low ones, so it "
                 f"may be the outcome and not a record of what was shown. {fix}"
             )
     for tests in reader.layout.no_feedback:

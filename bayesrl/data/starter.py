@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from bayesrl.data import cells
-from bayesrl.data.build import build_trials
+from bayesrl.data.build import trials_from_reader
 from bayesrl.data.columns import find_roles
 from bayesrl.data.layout import Layout
+from bayesrl.data.mapping import open_reader
 from bayesrl.data.read import Paths, file_entries
 from bayesrl.data.rows import rows_from_files
 from bayesrl.data.study import FORMAT
@@ -80,10 +81,12 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
             values = [value[:20] for value in cells.labels(cells.without_unused(column)).categories]
             remarks.append(f"  {name}: {listing(values, 6)}")
         roles = find_roles(list(rows.frame), layout, str(rows))
-        # Stating a role silences the doubts about it, so rivals and the feedback stay unstated.
+        # Stating a role silences the doubts about it, so most wait until the data bear them out.
         found = {role: names[0] for role, names in roles.items() if len(names) == 1}
-        columns = {role: found[role] for role in found if role != "feedback"} | columns
-        build_trials(rows, layout)
+        columns = {role: found[role] for role in ("subject", "choice") if role in found} | columns
+        reader = open_reader(rows, layout)
+        trials_from_reader(reader)
+        columns = {role: found[role] for role in found if role in reader.roles} | columns
     except DataError as error:
         remarks += ["", f"To settle first: {error}"]
     lines = [f"# {line}".rstrip() for remark in remarks for line in _wrapped(remark)]

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from bayesrl.data.dtypes import storable
 from bayesrl.errors import DataError
 
 type Menus = tuple[tuple[int, ...], ...]
@@ -282,9 +283,11 @@ def _plain(column: pd.Series) -> pd.Series:
     if column.name in ("choice", "offered"):
         column = column.astype("category")
         return column.cat.rename_categories(column.cat.categories.astype("str"))
-    if column.name not in ("subject", "experiment", "episode", "phase"):
-        return column.astype("str") if column.dtype == object else column
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    is_label = column.name in ("subject", "experiment", "episode", "phase")
+    if is_label and column.dtype == object:
+        column = column.infer_objects()
+    column = storable(column)
+    if not is_label or not isinstance(column.dtype, pd.CategoricalDtype):
         return column
     levels, codes = column.cat.categories, column.array.codes
     if levels.dtype.kind == "i" and codes.min(initial=0) >= 0:

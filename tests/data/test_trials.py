@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
@@ -131,6 +133,50 @@ def test_netcdf_round_trip_is_exact(table, tmp_path):
         trials.notes,
     )
     assert "<b>名" not in trials._repr_html_()
+
+
+@pytest.mark.parametrize("make", [read_trials, Trials.from_table])
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.cut([1, 2, 20, nan], [0, 2, 10, 20]),
+        pd.qcut([1.0, 2, 3, 4], 2),
+        pd.Categorical([1, "a", "1", None]),
+        pd.Categorical([(1, 2), (3, 4)] * 2),
+        pd.Categorical([True, False] * 2),
+        pd.Categorical(pd.to_datetime(["2020", "2021"] * 2)),
+        pd.Categorical(pd.period_range("2020", periods=4)),
+        pd.arrays.SparseArray([0, 0, 1, 2]),
+        pd.arrays.SparseArray(["a", nan, "b", "a"]),
+        pd.interval_range(0, 4),
+        pd.period_range("2020", periods=4),
+        pd.date_range("2020", periods=4, tz="dateutil/Europe/Paris"),
+        pd.to_timedelta([1, 2, 3, None], "s"),
+        np.array([1j, 2, 3, 4]),
+        np.arange(4, dtype=np.longdouble),
+        np.arange(4, dtype=np.float16),
+        np.arange(4, dtype=">i4"),
+        np.array([b"\xff", b"a"] * 2),
+        [b"\xff", {"a": 1}, [1, [2]], Decimal(1)],
+        pd.array([[1], [2, 3], [4], None], pd.ArrowDtype(pa.list_(pa.int8()))),
+        pd.array([{"a": 1}] * 4, pd.ArrowDtype(pa.struct({"a": pa.int8()}))),
+        pd.array(list("abab"), pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))),
+        pd.array([1, 2, 3, None], "int8[pyarrow]"),
+        pd.array(["a", "b", "c", None], "string"),
+    ],
+)
+def test_a_column_of_any_dtype_survives_saving(make, column):
+    table = pd.DataFrame({"subject": 1, "choice": list("ABAB"), "reward": 1.0, "x": column})
+    trials = make(table)
+    back = trials_from_dataset(trials_to_dataset(trials))
+    pd.testing.assert_frame_equal(back.table, trials.table)
+    assert_array_equal(back.table["x"].isna(), table["x"].isna())
+
+
+def test_bins_keep_their_order(table):
+    bins = read_trials(table.assign(x=pd.cut([1, 3, 11] * 2, [0, 2, 10, 20]))).table["x"]
+    assert bins.cat.ordered
+    assert bins.cat.categories.tolist() == ["(0, 2]", "(2, 10]", "(10, 20]"]
 
 
 @pytest.mark.parametrize(
