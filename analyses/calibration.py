@@ -16,8 +16,8 @@ import pandas as pd
 
 import bayesrl
 
-SUBJECTS, DRAWS = 6, 400
-TASK = bayesrl.get_task("reversal", trials=20, reversals=1)
+SUBJECTS, DRAWS = 4, 400
+TASK = bayesrl.get_task("reversal", trials=15, reversals=1)
 
 
 def with_ages() -> pd.DataFrame:

@@ -56,7 +56,9 @@ def test_a_fit_gives_new_subjects_from_its_own_groups():
     table = bayesrl.simulate(TASK, "delta", n_subjects=6, seed=1).to_frame()
     table["arm"] = np.where(table["subject"] > 3, "b", "a")
     fit = bayesrl.fit(table, "delta", formulas={"c": "arm"}, seed=1, **QUICK)
-    study = bayesrl.recover_parameters(fit.trials, fit, replicates=2, n_subjects=4, **QUICK)
+    study = bayesrl.recover_parameters(
+        fit.trials, fit, replicates=2, n_subjects=4, task=TASK, **QUICK
+    )
     effects = study.table.query("quantity.str.startswith('effect_c')")["true"]
     drawn = fit.posterior["effect_c"].values.ravel()
     assert len(effects) == 2 and all(np.isclose(drawn, x, 1e-12).any() for x in effects)

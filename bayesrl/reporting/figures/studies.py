@@ -53,7 +53,7 @@ def plot_recovery(recovery: ParameterRecovery, model: str | None = None) -> Figu
         panel.plot(ends, ends, color=INK, linewidth=0.8)
         r = summary.loc[(model, "subject", name, method), "correlation"]
         panel.set(xlabel=f"True {label(name, 18)}", ylabel="Estimate")
-        panel.set_title(f"{NAMES[method]}\nr = {r:.2f}")
+        panel.set_title(f"{NAMES[method]}\nmedian r = {r:.2f}", size=8)
     return figure
 
 
