@@ -13,10 +13,15 @@ from bayesrl.data.guards import check_choices
 from bayesrl.data.layout import Layout
 from bayesrl.data.mapping import Reader, note_guesses, open_reader, probabilistic_selection
 from bayesrl.data.order import play_order, settle_trial_id
-from bayesrl.data.reward_guards import check_losses, check_running_total, uncounted_losses
+from bayesrl.data.reward_guards import (
+    check_blank_codes,
+    check_losses,
+    check_running_total,
+    uncounted_losses,
+)
 from bayesrl.data.rewards import read_rewards
 from bayesrl.data.rows import Rows
-from bayesrl.data.trials import Trials, changes, listing
+from bayesrl.data.trials import Trials, listing
 
 _MOST_LEVELS = 1000  # a column of text with more is free text, and is kept as it is
 
@@ -64,19 +69,19 @@ def trials_from_reader(reader: Reader) -> Trials:
     table |= _covariates(reader, set(table), losses)
     frame = pd.DataFrame(table, index=rows.frame.index, copy=False).iloc[order]
     trials = Trials.from_table(frame, choices.options)
+    check_blank_codes(reader, trials)
     check_running_total(reader, trials)
     return replace(trials, notes=tuple(rows.notes))
 
 
 def _never_chose(labels: people.Labels, chosen: pd.Categorical) -> tuple[np.ndarray, list[str]]:
     """Return the rows and the names of the people who made no choice."""
-    person = people.person_codes(labels)
-    starts = np.flatnonzero(changes(person))
-    active = np.zeros(person.max() + 1, bool)
-    active[person[starts[np.maximum.reduceat(chosen.codes, starts) >= 0]]] = True
-    if active.all():
-        return np.zeros(len(person), bool), []
-    idle = ~active[person]
+    idle = chosen.codes < 0
+    if idle.any():
+        person = people.person_codes(labels)
+        idle = ~np.isin(person, person[~idle], kind="table")
+    if not idle.any():
+        return idle, []
     columns = [labels[role][idle] for role in ("experiment", "subject") if role in labels]
     return idle, cells.relabel(cells.joined, *columns).unique().tolist()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from bayesrl.data.layout import Layout, suggestion
 from bayesrl.data.trials import listing
@@ -45,6 +46,7 @@ _ROLES = [*SPELLINGS, "block", "outcomes", "forgone"]
 _SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block", "outcomes"}
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Return what the spellings of a column's name have in common."""
     return re.sub(r"[\s_.\-]", "", name.casefold())

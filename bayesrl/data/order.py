@@ -44,17 +44,17 @@ def play_order(
     """Return the rows subject by subject, each in the order played."""
     person = person_codes(labels)
     together = (person[1:] >= person[:-1]).all()
+    _check_sizes(labels, person)
+    if not together and trial is not None and len(direct := _placed(person, trial)) == len(trial):
+        if ((direct[1:] < direct[:-1]) & ~changes(person.take(direct))[1:]).any():
+            reader.note("The rows were sorted by trial.")
+        return direct
     # NumPy sorts 16-bit integers in linear time.
     small = person.astype(np.min_scalar_type(person.max()))
     order = slice(None) if together else np.argsort(small, kind="stable")
-    first = changes(person[order])
-    if (sizes := np.diff(np.flatnonzero(first), append=len(first))).max() > MAX_TRIALS_PER_SUBJECT:
-        raise DataError(
-            f"Subject {labels['subject'][person == sizes.argmax()][0]} has {sizes.max():,} trials, "
-            f"and the limit is {MAX_TRIALS_PER_SUBJECT:,}. Is columns.subject the right column?"
-        )
     if trial is None:
         return order
+    first = changes(person[order])
     listed = trial[order]
     back = ~first & np.append(False, listed[1:] <= listed[:-1])
     if not back.any():
@@ -83,10 +83,23 @@ def play_order(
             )
         ranks.append(stage.reorder_categories(sorted(stage.categories, key=natural_key)).codes)
     reader.note(f"The rows were sorted by {listing([*stages, 'trial'])}.")
-    place = cells.joint(person, *ranks, trial)  # no two are equal, so placing the rows sorts them
-    slots = np.full(place.max() + 1, -1)
-    slots[place] = np.arange(len(place))
-    return slots[slots >= 0]
+    return _placed(person, *ranks, trial)
+
+
+def _check_sizes(labels: Labels, person: np.ndarray) -> None:
+    if (sizes := np.bincount(person)).max() > MAX_TRIALS_PER_SUBJECT:
+        raise DataError(
+            f"Subject {labels['subject'][person == sizes.argmax()][0]} has {sizes.max():,} trials, "
+            f"and the limit is {MAX_TRIALS_PER_SUBJECT:,}. Is columns.subject the right column?"
+        )
+
+
+def _placed(*keys: np.ndarray) -> np.ndarray:
+    """Sort rows in linear time by putting each in its place. Of rows that tie, one is kept."""
+    place = cells.joint(*keys)
+    slots = np.full(place.max() + 1, -1, np.int32)
+    slots[place] = np.arange(len(place), dtype=np.int32)
+    return slots[slots >= 0].astype(np.intp)
 
 
 def _restarts(reader: Reader, labels: Labels, stages: Labels, trial: np.ndarray) -> Labels:

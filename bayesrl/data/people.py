@@ -46,9 +46,13 @@ def read_labels(reader: Reader) -> Labels:
 def person_codes(labels: Labels) -> np.ndarray:
     """Return each row's person, numbered in order of first appearance."""
     columns = [labels[role].codes for role in ("experiment", "subject") if role in labels]
-    starts = np.flatnonzero(changes(*columns))
-    codes = pd.factorize(cells.joint(*(column[starts] for column in columns)))[0]
-    return np.repeat(codes.astype(np.int32), np.diff(starts, append=len(columns[0])))
+    codes = cells.joint(*columns) if columns[1:] else columns[0]
+    found = pd.unique(codes[changes(codes)])
+    if np.array_equal(found, np.arange(len(found))):  # as a file's own codes usually are
+        return codes
+    number = np.zeros(int(found.max()) + 1, np.int32)
+    number[found] = np.arange(len(found))
+    return number.take(codes)
 
 
 def raw_codes(reader: Reader, *roles: str) -> np.ndarray:
@@ -166,7 +170,7 @@ def _splits_people(
     """
     person = person_codes(labels)
     pairs = cells.n_distinct(person, split.codes)
-    if pairs == person.max() + 1:
+    if pairs == (people := int(person.max()) + 1):
         return False
     if name_key(name) in _FILES and pairs > len(person) / 5:
         return False  # a file for every trial or so is a stimulus
@@ -181,6 +185,6 @@ def _splits_people(
     if not name:
         return True
     # With no trial numbers to go by: one stretch of rows for each value, and a sign of two people.
-    apart = changes(person).sum() > person.max() + 1
+    apart = changes(person).sum() > people
     suspect = apart or name_key(name) in _BETWEEN_PEOPLE or reader.layout.same_id is not None
     return bool(suspect and changes(person, split.codes).sum() == pairs)

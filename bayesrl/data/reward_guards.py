@@ -6,6 +6,7 @@ import pandas as pd
 from bayesrl.data import cells
 from bayesrl.data.columns import SPELLINGS, name_key
 from bayesrl.data.mapping import Reader
+from bayesrl.data.people import raw_codes
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
 
@@ -19,10 +20,6 @@ def uncounted_losses(reader: Reader, reward: np.ndarray, made: np.ndarray) -> li
     for name in (name for name in frame if name_key(name) in _LOSSES):
         loss = np.abs(np.nan_to_num(_values(reader, name)))
         lost = made & (loss > 0)
-        person = reader.labels(reader.roles["subject"][0]).codes
-        # A value that is the same on all of a person's trials is a condition or a trait.
-        if not lost.any() or cells.n_distinct(person, pd.factorize(loss)[0]) == len(set(person)):
-            continue
         gains = [x for x in frame if name_key(x) in SPELLINGS["gain"][0]]
         nets = [np.nan_to_num(_values(reader, gain)) - loss for gain in gains]
         summed = any(np.allclose(net[lost], reward[lost]) for net in nets)
@@ -30,7 +27,11 @@ def uncounted_losses(reader: Reader, reward: np.ndarray, made: np.ndarray) -> li
         # A 1 beside each of the worst outcomes says nothing that the reward does not.
         worst = made & (reward == np.nanmin(reward))
         flag = np.array_equal(lost, worst) and (loss[lost] == 1).all()
-        if not (summed or negative or flag):
+        if not lost.any() or summed or negative or flag:
+            continue
+        # A value that is the same on all of a person's trials is a condition or a trait.
+        person = raw_codes(reader, "experiment", "subject")
+        if cells.n_distinct(person, pd.factorize(loss)[0]) > cells.n_distinct(person):
             found.append(name)
     return found
 
@@ -48,14 +49,20 @@ def check_losses(reader: Reader, uncounted: list[str]) -> None:
         )
 
 
-def check_blank_codes(reader: Reader, name: str, role: str, shown: np.ndarray) -> None:
-    """Refuse a reward such as -999 that dwarfs all the others. `shown` is NaN where unshown."""
-    extremes = np.fmin.reduce(shown), np.fmax.reduce(shown)
+def check_blank_codes(reader: Reader, trials: Trials) -> None:
+    """Refuse a shown reward such as -999 that dwarfs all the others."""
+    role = "reward" if "reward" in reader.roles else "gain"
+    extremes = np.fmin.reduce(trials.reward), np.fmax.reduce(trials.reward)
     for code in (int(x) for x in extremes if x in _BLANK_CODES):
-        others = np.abs(shown[~np.isnan(shown) & ~np.isin(shown, _BLANK_CODES)]).max(initial=0)
-        if 0 < others < abs(code) / 10 and str(code) not in reader.codes(role):
+        others = np.fmax.reduce(
+            np.abs(trials.reward[~np.isin(trials.reward, _BLANK_CODES)]), initial=0
+        )
+        if not 0 < others < abs(code) / 10 or str(code) in reader.codes(role):
+            continue
+        rows = reader.rows.frame.index.isin(trials.table.index[trials.reward == code])
+        for name in reader.roles.get(role, []):
             reader.rows.refuse(
-                shown == code,
+                rows & (_values(reader, name) == code),
                 name,
                 "is far beyond the other rewards and looks like a code for a missing one. If it "
                 f'is, set codes.{role} = {{ "{code}" = "" }}. If it was paid, set '
@@ -105,6 +112,6 @@ def _total_error(reader: Reader, name: str, fix: str) -> DataError:
 
 
 def _values(reader: Reader, name: str) -> np.ndarray:
-    """Read a column that has no role as numbers, with NaN for anything else."""
+    """Read a column as numbers, with NaN for anything else."""
     values, bad = cells.numbers(reader.rows.frame[name], reader.rows.marks, truth=True)
     return np.where(bad, np.nan, values)

@@ -6,7 +6,7 @@ import pandas as pd
 from bayesrl.data import cells
 from bayesrl.data.choices import Choices, outcome_columns
 from bayesrl.data.mapping import Reader, describe_tests
-from bayesrl.data.reward_guards import check_blank_codes, mirrors_outcome
+from bayesrl.data.reward_guards import mirrors_outcome
 from bayesrl.data.trials import listing
 from bayesrl.errors import DataError
 
@@ -15,8 +15,8 @@ def read_rewards(reader: Reader, choices: Choices) -> dict[str, np.ndarray]:
     """Return the trial table's reward, feedback and reward_<option> columns."""
     roles, made = reader.roles, ~choices.chosen.isna()
     outcomes = _outcomes(reader, choices, made)
-    paying = [(name, role) for role in ("reward", "gain") for name in roles.get(role, [])]
-    parts = [reader.numbers(name, role, made) for name, role in paying]
+    parts = [reader.numbers(name, "reward", made) for name in roles.get("reward", [])]
+    parts += [reader.numbers(name, "gain", made) for name in roles.get("gain", [])]
     parts += [_loss(reader, name, made) for name in roles.get("loss", [])]
     if len(parts) > 1:
         reward = np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
@@ -33,11 +33,6 @@ def read_rewards(reader: Reader, choices: Choices) -> dict[str, np.ndarray]:
     columns = {"reward": reward} | {f"reward_{option}": x for option, x in outcomes.items()}
     if "feedback" in roles or reader.layout.no_feedback:
         columns["feedback"] = _shown(reader, reward, made).astype(np.int64)
-        made = made & (columns["feedback"] == 1)
-    for (name, role), values in zip(paying, parts, strict=False):
-        check_blank_codes(
-            reader, name, role, values if made.all() else np.where(made, values, np.nan)
-        )
     return columns
 
 

@@ -110,7 +110,8 @@ def _type(sample: Sequence[str], key: str, known: set[str]) -> pa.DataType:
     measured = varied and "." in spelt and key not in ("", *known)
     if (measured or usual_role(key) in ("reward", "trial")) and _NUMBERS.fullmatch(spelt):
         return pa.float64()
-    return _TEXT if varied else pa.dictionary(pa.int32(), _TEXT)
+    # Ids repeat, although the first rows of a shuffled file may not show it.
+    return _TEXT if varied and usual_role(key) != "subject" else pa.dictionary(pa.int32(), _TEXT)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import pytest
 
 from bayesrl.data.read import read_trials
+from bayesrl.errors import DataError
 
 
 @pytest.fixture
@@ -12,3 +13,17 @@ def read(tmp_path):
         return read_trials(tmp_path / name, **settings)
 
     return read_lines
+
+
+@pytest.fixture
+def settled():
+    """Check that data are refused with a message, and return the trials that an answer gives."""
+
+    def settle(read, data, message, answer):
+        with pytest.raises(DataError, match=message):
+            read(data)
+        trials = read(data, **answer)
+        assert read_trials(trials.to_frame()).fingerprint == trials.fingerprint
+        return trials
+
+    return settle

@@ -87,6 +87,7 @@ REFUSED = [
     ),
     (BY_NAME, "'test' is listed before", columns(trial=""), rewards(BY_NAME["reward"])),
     (coded(-1, 0.2, SIDE, 0), "'-1' is never rewarded", {"missed": -1}, missed(0.2)),
+    (coded(-99, 0.05, SIDE, -99), "'-99' is never rewarded", {"missed": -99}, missed(0.05)),
     (coded(0, 0.11, FOUR, 0), "'0' is never rewarded", {"missed": 0}, missed(0.11)),
     (coded(3, 0.02, SIDE + 1, np.nan), "'3' is never rewarded", {"missed": 3}, missed(0.02)),
     (
@@ -134,12 +135,8 @@ REFUSED = [
 
 
 @pytest.mark.parametrize(("rows", "message", "answer", "result"), REFUSED)
-def test_doubts_are_refused_until_settled(rows, message, answer, result):
-    with pytest.raises(DataError, match=message):
-        read_trials(rows)
-    trials = read_trials(rows, **answer)
-    assert result(trials)
-    assert read_trials(trials.to_frame()).fingerprint == trials.fingerprint
+def test_doubts_are_refused_until_settled(settled, rows, message, answer, result):
+    assert result(settled(read_trials, rows, message, answer))
 
 
 @pytest.mark.parametrize(

@@ -193,12 +193,8 @@ MIRROR = "subject,choice,reward,feedback" + " / 1,A,1,1 / 1,B,0,0" * 5
         ),
     ],
 )
-def test_ambiguity_is_refused_until_settled(read, lines, message, answer, result):
-    with pytest.raises(DataError, match=message):
-        read(lines)
-    trials = read(lines, **answer)
-    assert result(trials)
-    assert read_trials(trials.to_frame()).fingerprint == trials.fingerprint
+def test_ambiguity_is_refused_until_settled(settled, read, lines, message, answer, result):
+    assert result(settled(read, lines, message, answer))
 
 
 @pytest.mark.parametrize(
