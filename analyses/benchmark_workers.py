@@ -14,7 +14,11 @@ from distributed import Client, LocalCluster
 
 import bayesrl
 
-recover = partial(bayesrl.recover_parameters, "abcd", "decay", n_subjects=20, progressbar=False)
+# One stated group, so that replicates cost about the same and the last holds nobody up.
+GROUP = {"alpha": 0.3, "sigma_alpha": 0.5, "c": 1.5, "sigma_c": 0.3}
+recover = partial(
+    bayesrl.recover_parameters, "bandit", "delta", n_subjects=10, group=GROUP, progressbar=False
+)
 
 
 def warm_up() -> None:
@@ -25,7 +29,7 @@ def warm_up() -> None:
 def main() -> None:
     """Print each size's throughput."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=24)
+    parser.add_argument("--replicates", type=int, default=40)
     replicates = parser.parse_args().replicates
     local = {"host": "127.0.0.1", "dashboard_address": None}
     local |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}

@@ -44,7 +44,7 @@ def write_study(
     -------
     Page
     """
-    listed = studies if isinstance(studies, list | tuple) else [studies]
+    listed: Any = studies if isinstance(studies, list | tuple) else [studies]
     if not listed or any(type(study) not in _SECTIONS for study in listed):
         raise BayesrlError(
             "Give results of recover_parameters, recover_models, plan_design or calibrate."

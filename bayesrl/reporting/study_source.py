@@ -25,6 +25,7 @@ def open_design(
             )
         analysis = open_fits(words)[0]
         return analysis.trials, analysis.fits, {"task": analysis.about.task}
+    design: Any
     stated: Any = []
     if len(words) == 1 and (words[0].lower() in list_tasks() or _has_no_data(first)):
         design, settings, folder = get_task(words[0]), {}, Path()

@@ -44,7 +44,8 @@ def plot_recovery(recovery: ParameterRecovery, model: str | None = None) -> Figu
     own = table[(table["model"] == model) & (table["level"] == "subject")]
     if own.empty:
         raise BayesrlError(f"{model} has no parameter that differs between subjects.")
-    parts = [(*part, method) for part in own.groupby("quantity", sort=False) for method in METHODS]
+    by_name = own.groupby("quantity", sort=False)
+    parts = [(name, part, method) for name, part in by_name for method in METHODS]
     figure, axes = panels(len(parts), 2 if len(parts) == 6 else 4, 2.0)
     for panel, (name, part, method) in zip(axes, parts, strict=True):
         shown = part.iloc[:: -(-len(part) // _MOST_DOTS)]

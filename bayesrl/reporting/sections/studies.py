@@ -10,7 +10,7 @@ from bayesrl.checks.planning import DesignPlan
 from bayesrl.checks.recovery import METHODS, ParameterRecovery
 from bayesrl.reporting.figures import studies as figures
 from bayesrl.reporting.figures.studies import NAMES
-from bayesrl.reporting.page import Plot, Section
+from bayesrl.reporting.page import Block, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, significant, yes_no
 from bayesrl.reporting.text import count, file_stems, series
 
@@ -119,13 +119,11 @@ def design_plan(study: DesignPlan) -> Section:
     columns |= {"upper": Column("97.5%", ".0%")}
     columns |= {name: Column(name.title(), ",") for name in ("replicates", "unconverged", "failed")}
     caption += " Intervals show the error from the number of replicates."
-    blocks = [
+    blocks: list[Block] = [
         Plot("plan", "The chance of success", caption, partial(figures.plot_plan, study)),
         Table("plan", "The chance of success", caption, table, columns, main=True),
     ]
-    return Section(
-        "Design planning", [*blocks], [f"The chance of {aim}{worst} is {series(sizes)}."]
-    )
+    return Section("Design planning", blocks, [f"The chance of {aim}{worst} is {series(sizes)}."])
 
 
 def calibration(study: Calibration) -> Section:
