@@ -22,6 +22,7 @@ HEAD_ROWS = 60  # the header is looked for this far down
 _SAMPLE_LINES = 500
 _NUMBERS = re.compile(r"[-+.\deENA]*")
 _TEXT = pa.large_string()
+_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null"]
 
 
 def decode(data: bytes, layout: Layout) -> str:
@@ -149,7 +150,7 @@ class _Body:
                     f"others have {len(types)}: {row.text[:60]!r}. Mend or delete it. A blank cell "
                     "still needs its separator, or NA where spaces separate cells."
                 ) from None
-        frame = table.to_pandas(split_blocks=True)
+        frame = table.combine_chunks().to_pandas(split_blocks=True)
         index = pd.RangeIndex(len(frame) + len(skipped)) + self.rows_above + 1
         return frame.set_axis(index.delete(skipped) if skipped else index)
 
@@ -165,5 +166,6 @@ class _Body:
                 ignore_empty_lines=False,
                 invalid_row_handler=uneven,
             ),
-            arrow_csv.ConvertOptions(column_types=by_name, check_utf8=False),
+            # Arrow's own list of blanks has some that start with a digit, which slows every number.
+            arrow_csv.ConvertOptions(column_types=by_name, check_utf8=False, null_values=_BLANKS),
         )
