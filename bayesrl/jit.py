@@ -6,23 +6,24 @@ import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from inspect import ismodule
 from pathlib import Path
 from typing import Any
 
 import numba
-import numba.extending
 from numba.core.caching import FunctionCache
 
 
 @cache
 def _digest(module: str) -> str:
-    """Hash a module's source and constants, and those of the compiled code that it imports."""
+    """Hash a module's source and constants, and those of the package's modules that it uses."""
     names = vars(sys.modules[module])
-    callees = {value.__module__ for value in names.values() if numba.extending.is_jitted(value)}
+    sources = (v.__name__ if ismodule(v) else getattr(v, "__module__", "") for v in names.values())
+    used = {name for name in sources if str(name).startswith(f"{__package__}.")}
     parts = [
         Path(names["__file__"]).read_bytes(),
         [value for name, value in names.items() if name.isupper() and type(value) in (int, float)],
-        [_digest(callee) for callee in sorted(callees - {module})],
+        [_digest(name) for name in sorted(used - {module})],
     ]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 

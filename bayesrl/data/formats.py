@@ -117,8 +117,8 @@ def _extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError:
         raise DataError(
-            f"this format needs the '{extra}' extra. Install bayesrl[{extra}], or in a checkout "
-            f"run: uv sync --extra {extra}"
+            f"this format needs the extra bayesrl[{extra}]. In your clone of bayesrl, run: "
+            f'uv sync --extra {extra}, or pip install ".[{extra}]"'
         ) from None
 
 

@@ -78,7 +78,10 @@ def run_on_dask(jobs: Mapping[int, Job], deliver: Deliver, scheduler: Any) -> No
     try:
         import distributed
     except ImportError:
-        raise BayesrlError("A cluster needs Dask: pip install 'bayesrl[cluster]'.") from None
+        raise BayesrlError(
+            "A cluster needs the extra bayesrl[cluster]. In your clone of bayesrl, run: "
+            'uv sync --extra cluster, or pip install ".[cluster]"'
+        ) from None
 
     with ExitStack() as stack:
         client = scheduler
