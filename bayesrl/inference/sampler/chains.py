@@ -16,8 +16,9 @@ from bayesrl.inference.settings import Sampling
 from bayesrl.jit import thread_map
 from bayesrl.progress import Report
 
-# Draws in each tuning window: finding modes; shaping proposals; sharing out effort.
-_EXPLORE, _SHAPE, _BALANCE = 16, (16, 30), (60, 100)
+# Draws in each tuning window: finding modes; shaping proposals; sharing out effort, which ends early
+# once the group mixes well.
+_EXPLORE, _SHAPE, _BALANCE = 16, (16, 30), (60, 100, 100, 100, 100)
 _SECONDS_BETWEEN_REPORTS = 0.25
 
 
@@ -45,8 +46,10 @@ class Chains:
             self._retune(window, None)
             window = self._run(length, "tuning")
         self._retune(window, None)
-        for length in _BALANCE:
+        for number, length in enumerate(_BALANCE):
             self._retune(self._run(length, "tuning"), boost=0.0)
+            if number and self.tuning.settled:
+                break
         for number, length in enumerate(self.lengths):
             if number:
                 self._retune(window, boost=1.4)

@@ -21,6 +21,9 @@ _STRONG = 0.5
 # The autocorrelation between kept draws that tuning aims at. It is low because R-hat has to pass
 # for every one of hundreds of subjects.
 _SUBJECT_TARGET, _GROUP_TARGET = 0.2, 0.55
+_SETTLED = 2.5
+# What a joint move costs, in passes of the kernel over all subjects.
+_JOINT_COST = 2.0
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,14 @@ class Tuning:
     moves : Moves
     thin : float
         Iterations a draw.
+    settled : bool
+        Whether the window behind it mixed well enough to judge by.
     """
 
     proposals: Proposals
     moves: Moves
     thin: float
+    settled: bool = False
 
 
 def first_tuning(hierarchy: Hierarchy, rng: np.random.Generator) -> Tuning:
@@ -92,14 +98,22 @@ class Tuner:
 
         ``boost`` is the least factor by which effort grows, after a round that did not converge.
         """
-        group_need = _need(self.window.group, _GROUP_TARGET, self.cores).max()
+        correlation = _autocorrelation(self.window.group, self.cores)
+        group_need = _need(correlation, _GROUP_TARGET).max()
         thin = float(np.clip(last.thin * max(group_need, boost), 1, MAX_THIN))
         tally = sum(chain.subject_tally for chain in chains)
         rate, calls = self._subject_rates(last, np.asarray(tally), thin, boost)
         moves = self._moves()
-        move_tally = np.asarray(sum(chain.move_tally for chain in chains))
-        _share_moves(moves.rate, move_tally, calls)
-        return Tuning(self._proposals(rate), moves, thin)
+        jumps, counts = np.moveaxis(sum(chain.move_tally for chain in chains), -1, 0)
+        # A move's gain is 1 minus its autocorrelation, as its length is one standard deviation.
+        gain = jumps / np.maximum(counts, 1) / 2
+        free = _share_centred(moves.rate, gain)
+        # Where a term was slow, believe what was seen: mean jumps hide time stuck in a funnel.
+        seen = -np.log(correlation) / last.thin
+        seen -= (last.moves.rate * gain)[: len(seen), JOINT]
+        free[: len(seen)] = np.minimum(free[: len(seen)], np.where(correlation > 0.6, seen, 1))
+        moves.rate[:, JOINT] = _joint_rates(np.maximum(free, 0), gain[:, JOINT], calls)
+        return Tuning(self._proposals(rate), moves, thin, settled=group_need < _SETTLED)
 
     def _proposals(self, rate: np.ndarray) -> Proposals:
         n_subjects, n = self.sites.shift.shape
@@ -127,7 +141,8 @@ class Tuner:
             return last.proposals.rate, 0.0
         jumps, calls, steps = np.moveaxis(tally + 1e-9, -1, 0)
         cost = calls / steps
-        need = _need(self.residuals, _SUBJECT_TARGET, self.cores, self.skip).max(axis=1)
+        correlation = _autocorrelation(self.residuals, self.cores).max(axis=1)
+        need = _need(correlation, _SUBJECT_TARGET, self.skip)
         spent = last.thin * (last.proposals.rate * cost).sum(axis=1)
         budget = np.minimum(spent * np.maximum(need, boost), MAX_SUBJECT_CALLS)
         budget = np.maximum(budget / thin, 1.0)
@@ -137,10 +152,8 @@ class Tuner:
         return budget[:, None] * share / cost, float(budget.mean())
 
 
-def _share_moves(rate: np.ndarray, tally: np.ndarray, subject_calls: float) -> None:
-    """Set the rates that move the slowest direction farthest for each pass over the subjects."""
-    # A move's gain is 1 minus its autocorrelation, as its length is one standard deviation.
-    gain = tally[..., 0] / np.maximum(tally[..., 1], 1) / 2
+def _share_centred(rate: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """Divide each centred move between slices and reflections; give its gain an iteration."""
     centred = rate[:, SLICE] + rate[:, REFLECT]
     # Reflect where that goes farther, but not into negative autocorrelation, which slows the tails.
     extra = gain[:, REFLECT] - gain[:, SLICE]
@@ -148,11 +161,17 @@ def _share_moves(rate: np.ndarray, tally: np.ndarray, subject_calls: float) -> N
     rate[:, REFLECT] = np.clip(wanted, 0.05, 0.9) * (rate[:, REFLECT] > 0)
     rate[:, SLICE] = centred - rate[:, REFLECT]
     # Subjects that lag behind the group pull part of a centred move back.
-    free = 0.7 * (rate * gain)[:, [SLICE, REFLECT]].sum(axis=1)
+    return 0.7 * (rate * gain)[:, [SLICE, REFLECT]].sum(axis=1)
+
+
+def _joint_rates(free: np.ndarray, gain: np.ndarray, subject_calls: float) -> np.ndarray:
+    """Find the rates that move the slowest direction farthest for the work done."""
     levels = np.geomspace(1e-3, 1, 60)[:, None]
-    joint = np.clip((levels - free) / np.clip(gain[:, JOINT], 1e-3, 1), 0.02, None)
-    speed = levels[:, 0] / (subject_calls + 0.1 + joint.sum(axis=1))
-    rate[:, JOINT] = np.minimum(joint[speed.argmax()], 4 + subject_calls)
+    # The floor keeps one move whose spacing is not yet tuned from taking all the effort.
+    rates = np.clip((levels - free) / np.clip(gain, 0.05, 1), 0.02, None)
+    speed = levels[:, 0] / (subject_calls + 0.1 + _JOINT_COST * rates.sum(axis=1))
+    # Past nine tenths of the best speed, more joint moves only risk trusting a noisy gain.
+    return np.minimum(rates[(speed >= 0.9 * speed.max()).argmax()], 4 + subject_calls)
 
 
 def _pinned(hierarchy: Hierarchy) -> np.ndarray:
@@ -182,13 +201,17 @@ def _curves(hierarchy: Hierarchy, shift: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.vstack([shift, shift[scales]]), np.vstack([np.zeros_like(shift), *together])
 
 
-def _need(draws: np.ndarray, target: float, cores: int | None, skip: int = 1) -> np.ndarray:
-    """Estimate the factor of effort that brings each quantity's autocorrelation to the target."""
+def _autocorrelation(draws: np.ndarray, cores: int | None) -> np.ndarray:
+    """Give each quantity the lag-1 autocorrelation that would explain its effective sample size."""
     n_chains, n_draws, *shape = draws.shape
     found = diagnose(draws.reshape(n_chains, n_draws, -1), cores)
     time = n_chains * n_draws / np.fmin(found.ess_bulk, 1.5 * found.ess_tail)
-    correlation = np.clip(np.nan_to_num((time - 1) / (time + 1), nan=1.0), 1e-3, 0.999)
+    return np.clip(np.nan_to_num((time - 1) / (time + 1), nan=1.0), 1e-3, 0.999).reshape(shape)
+
+
+def _need(correlation: np.ndarray, target: float, skip: int = 1) -> np.ndarray:
+    """Estimate the factor of effort that brings an autocorrelation to the target."""
     # Between thinned draws, independence says little about the draws in between.
     need = np.log(target) / np.log(correlation) * np.where(correlation > target, skip, 1)
-    # Short windows overstate the worst need, and a round that falls short only tunes the next.
-    return np.clip(need, 0.45, 3.5).reshape(shape)
+    # Short windows overstate the worst need, so effort grows in steps.
+    return np.clip(need, 0.45, 3.0)
