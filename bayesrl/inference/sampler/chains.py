@@ -16,8 +16,8 @@ from bayesrl.inference.settings import Sampling
 from bayesrl.jit import thread_map
 from bayesrl.progress import Report
 
-# Draws in each tuning window: finding modes; shaping proposals; sharing out effort, which ends early
-# once the group mixes well.
+# Draws in each tuning window: finding modes; shaping proposals; sharing out effort, which ends
+# early once the group mixes well.
 _EXPLORE, _SHAPE, _BALANCE = 16, (16, 30), (60, 100, 100, 100, 100)
 _SECONDS_BETWEEN_REPORTS = 0.25
 
