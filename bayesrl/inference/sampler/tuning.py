@@ -101,10 +101,10 @@ class Tuner:
         correlation = _autocorrelation(self.window.group, self.cores)
         group_need = _need(correlation, _GROUP_TARGET).max()
         thin = float(np.clip(last.thin * max(group_need, boost), 1, MAX_THIN))
-        tally = sum(chain.subject_tally for chain in chains)
-        rate, calls = self._subject_rates(last, np.asarray(tally), thin, boost)
+        tally = np.sum([chain.subject_tally for chain in chains], axis=0)
+        rate, calls = self._subject_rates(last, tally, thin, boost)
         moves = self._moves()
-        jumps, counts = np.moveaxis(sum(chain.move_tally for chain in chains), -1, 0)
+        jumps, counts = np.moveaxis(np.sum([c.move_tally for c in chains], axis=0), -1, 0)
         # A move's gain is 1 minus its autocorrelation, as its length is one standard deviation.
         gain = jumps / np.maximum(counts, 1) / 2
         free = _share_centred(moves.rate, gain)
