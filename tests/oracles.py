@@ -125,6 +125,13 @@ class Quadrature:
         """Each subject's log probability given the others."""
         return np.array([-np.log((self.weight / marginal).sum()) for marginal in self.marginal])
 
+    def leave_one_out_error(self, effective_draws):
+        """The Monte Carlo error of estimating that by reweighting posterior draws."""
+        scaled = [np.maximum(m / m.max(), 1e-100) for m in self.marginal]
+        moments = [[(self.weight / m**k).sum() for k in (1, 2)] for m in scaled]
+        first, second = np.transpose(moments)
+        return np.sqrt((second / first**2 - 1) / effective_draws)
+
     def waic(self):
         """Each subject's WAIC score, with their own parameters integrated out."""
         means = [

@@ -30,4 +30,4 @@ def test_awkward_files_fit(rule, rewards, tmp_path):
     assert fit.converged
     assert np.isfinite(fit.subject_summary()).all(axis=None)
     assert np.isfinite(bayesrl.fit_mle(trials, rule).astype(float)).all(axis=None)
-    assert np.isfinite(bayesrl.compare([fit])[["elpd", "se", "elpd_waic"]]).all(axis=None)
+    assert np.isfinite(bayesrl.elpd(fit)[["loo", "waic"]]).all(axis=None)

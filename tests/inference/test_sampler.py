@@ -53,7 +53,9 @@ def test_weak_data_match_quadrature(case):
     scores = bayesrl.elpd(fit)
     trusted = scores["reliable"].to_numpy()
     assert trusted.mean() > 0.8 or case == "one subject"
-    np.testing.assert_allclose(scores["loo"][trusted], exact.leave_one_out()[trusted], atol=0.1)
+    error = exact.leave_one_out_error(fit.convergence.table["ess_bulk"].min())
+    allowed = np.minimum(4 * np.hypot(error, scores["integration_error"]), 0.3)
+    assert ((scores["loo"] - exact.leave_one_out()).abs() < allowed)[trusted].all()
     np.testing.assert_allclose(scores["waic"][trusted], exact.waic()[trusted], atol=0.1)
 
 

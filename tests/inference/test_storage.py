@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import arviz as az
 import h5netcdf
@@ -87,3 +88,15 @@ def test_a_tilde_means_the_home_folder(fit, tmp_path, monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(tmp_path))
     assert fit.save("~/fit.nc") == tmp_path / "fit.nc"
     assert bayesrl.load_fit("~/fit.nc").settings == fit.settings
+
+
+def test_a_fit_saved_in_format_1_still_opens_whole():
+    """The file holds a short fit of simulated trials. Never write it again."""
+    old = bayesrl.load_fit(Path(__file__).with_name("format_1.nc"))
+    assert (len(old.trials), old.trials.options, old.settings.seed) == (40, ("1", "2"), 1)
+    assert (old.structure.formulas, old.structure.correlated) == ({"c": "group + visit"}, True)
+    means = old.summary()["mean"]
+    assert means["effect_c[group: b - a]"] == pytest.approx(0.16184599466837793)
+    assert means["correlation[c[visit=early] ~ c[visit=late]]"] == pytest.approx(0.0984345993782928)
+    first_draw = old.hierarchy.kernel().total(0, old.sampled()[1][:1, 0])
+    assert first_draw == pytest.approx(-5.55562394)

@@ -88,7 +88,14 @@ def test_every_figure_has_a_caption_and_every_link_a_file(report, page):
     assert linked == {*out.glob("tables/*"), *out.glob("figures/*")}
 
 
-@pytest.mark.parametrize("name", [name for name in bayesrl.__all__ if name.startswith("plot_")])
+FIGURES_OF_FITS = [
+    name
+    for name in bayesrl.__all__
+    if name.startswith("plot_") and not getattr(bayesrl, name).__module__.endswith(".studies")
+]
+
+
+@pytest.mark.parametrize("name", FIGURES_OF_FITS)
 def test_public_figures(report, name):
     given = report.analysis.trials if name == "plot_choice_shares" else report.analysis
     figure = getattr(bayesrl, name)(given)
