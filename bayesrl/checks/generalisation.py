@@ -11,12 +11,13 @@ from scipy.special import logsumexp, stdtrit
 from bayesrl.checks.populations import draw_effects
 from bayesrl.checks.sensitivity import name_models
 from bayesrl.data.read import TrialSource, read_trials
-from bayesrl.data.trials import Trials, listing
+from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.fitting import fit
 from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.results import Fit
 from bayesrl.modeling.registry import ModelLike
+from bayesrl.wording import listing
 
 _DRAWS = 1000
 

@@ -11,7 +11,6 @@ from bayesrl.data.limits import MAX_ROWS
 from bayesrl.data.task import Task
 from bayesrl.data.task_design import task_design
 from bayesrl.data.task_library import TaskLike, get_task
-from bayesrl.data.trials import listing
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import parameter_table
 from bayesrl.engine.simulation import Player
@@ -21,6 +20,7 @@ from bayesrl.errors import BayesrlError
 from bayesrl.jit import available_cores, thread_map
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.wording import listing
 
 # Runs are laid out about this many trials at a time, so memory does not grow with their number.
 _BATCH_ROWS = 40_000

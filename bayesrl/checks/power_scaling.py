@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesrl.data.trials import listing
 from bayesrl.inference.population import correlation_shapes, log_prior, population_of
 from bayesrl.inference.results import Fit
 from bayesrl.stats.elpd import good_k, smooth_log_weights
+from bayesrl.wording import listing
 
 POWERS = (0.5, 2.0)
 # A mean that moves by this many posterior SDs, or an SD that changes by this factor, is sensitive.

@@ -7,10 +7,11 @@ import pandas as pd
 
 from bayesrl.checks.behaviour import KEYS, Behaviour, Play
 from bayesrl.checks.replicates import FreePlay, OneStep, observed_play
-from bayesrl.data.trials import Trials, listing
+from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.results import INTERVAL
 from bayesrl.jit import thread_map
+from bayesrl.wording import listing
 
 type Statistics = Mapping[str, Callable[[pd.DataFrame], float]]
 

@@ -26,7 +26,7 @@ from bayesrl.inference.results import Fit
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.parameters import Parameter, is_number
 from bayesrl.modeling.registry import ModelLike, get_model
-from bayesrl.modeling.rule import suggest
+from bayesrl.wording import suggest
 
 # The column that divides the subjects of a stated effect.
 ARM = "simulated_group"

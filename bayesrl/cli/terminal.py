@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from bayesrl.reporting.text import printable
+from bayesrl.wording import printable
 
 if TYPE_CHECKING:
     from bayesrl.reporting.run import Report

@@ -1,1 +1,1 @@
-"""From files to trials; study files; tasks."""
+"""Trials and tasks. `read` and `study` are the ways in from files; `reading` does their work."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesrl.data.columns import SPELLINGS
-from bayesrl.data.trials import Trials, listing
+from bayesrl.data.reading.columns import SPELLINGS
+from bayesrl.data.trials import Trials
+from bayesrl.wording import listing, printable
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,7 @@ class Description:
         lines = [f"{heading:{width}}  {text}" for heading, text in facts]
         if self.notes:
             lines += ["", *(f"- {note}" for note in self.notes)]
-        # A label could hold codes that a terminal would obey.
-        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+        return "\n".join(map(printable, lines))
 
     __repr__ = __str__
 

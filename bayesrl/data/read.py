@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from bayesrl.data.build import build_trials
-from bayesrl.data.layout import FileEntry, Layout
-from bayesrl.data.rows import rows_from_files, rows_from_frame
+from bayesrl.data.reading.build import build_trials
+from bayesrl.data.reading.layout import FileEntry, Layout
+from bayesrl.data.reading.rows import rows_from_files, rows_from_frame
 from bayesrl.data.study import read_study
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError

@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bayesrl.data import cells
-from bayesrl.data.build import trials_from_reader
-from bayesrl.data.columns import find_roles
-from bayesrl.data.layout import Layout
-from bayesrl.data.mapping import open_reader
 from bayesrl.data.read import Paths, file_entries
-from bayesrl.data.rows import rows_from_files
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.build import trials_from_reader
+from bayesrl.data.reading.columns import find_roles
+from bayesrl.data.reading.layout import Layout
+from bayesrl.data.reading.mapping import open_reader
+from bayesrl.data.reading.rows import rows_from_files
 from bayesrl.data.study import FORMAT
-from bayesrl.data.trials import listing
 from bayesrl.errors import DataError
+from bayesrl.wording import listing, printable
 
 # Each setting's example, and what it is for.
 type Examples = dict[str, tuple[Any, str]]
@@ -108,7 +108,7 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
 
 def _wrapped(remark: str) -> list[str]:
     """Keep a remark, which may quote the data, inside its comment."""
-    return textwrap.wrap("".join(c if c.isprintable() else " " for c in remark), 96) or [""]
+    return textwrap.wrap(printable(remark), 96) or [""]
 
 
 def _pair(key: str, value: Any) -> str:

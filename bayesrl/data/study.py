@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from bayesrl.data.build import build_trials
-from bayesrl.data.layout import FileEntry, Layout, Settings, Several
-from bayesrl.data.rows import rows_from_files
-from bayesrl.data.text import decode
+from bayesrl.data.reading.build import build_trials
+from bayesrl.data.reading.layout import FileEntry, Layout, Settings, Several
+from bayesrl.data.reading.rows import rows_from_files
+from bayesrl.data.reading.text import decode
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.data.limits import MAX_OPTIONS, MAX_TRIALS_PER_SUBJECT
-from bayesrl.data.trials import listing, natural_key
 from bayesrl.errors import DataError
+from bayesrl.wording import listing, natural_key
 
 _NO_OTHER_KEYS = {"extra": "forbid"}
 
@@ -186,12 +186,6 @@ class Task:
     def n_trials(self) -> int:
         """The number of trials that one subject plays."""
         return sum(sum(self.offers(phase).values()) for phase in self.phases)
-
-    @property
-    def stationary(self) -> bool:
-        """Whether each option pays in the same way on every trial."""
-        first, *rest = map(self.payoffs, self.phases)
-        return all(other == first for other in rest) and not any(p.wanders for p in first.values())
 
     def offers(self, phase: Phase) -> dict[tuple[str, ...], int]:
         """Count a phase's trials by offered set."""

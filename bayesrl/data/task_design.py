@@ -5,8 +5,9 @@ import pandas as pd
 
 from bayesrl.data.limits import check_rows
 from bayesrl.data.task import Task
-from bayesrl.data.trials import Trials, listing
+from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
+from bayesrl.wording import listing
 
 
 def task_design(task: Task, n_subjects: int, rng: np.random.Generator) -> Trials:

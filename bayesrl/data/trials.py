@@ -3,7 +3,6 @@
 import hashlib
 import html
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,8 +12,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from bayesrl.data.dtypes import storable
+from bayesrl.data.dtypes import table_column
 from bayesrl.errors import DataError
+from bayesrl.wording import listing, natural_key
 
 type Menus = tuple[tuple[int, ...], ...]
 
@@ -84,7 +84,7 @@ class Trials:
         """
         first = changes(*(table[name] for name in ("experiment", "subject") if name in table))
         new_episode = first | changes(table["episode"]) if "episode" in table else first
-        table = pd.DataFrame({name: _plain(table[name]) for name in table}, copy=False)
+        table = pd.DataFrame({name: table_column(table[name]) for name in table}, copy=False)
         chosen, spelt = _distinct(table, "choice")
         offered, sets = _distinct(table, "offered")
         named = {*map(str, options), *spelt, *(label for text in sets for label in text.split("|"))}
@@ -255,18 +255,6 @@ def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:
     return changed
 
 
-def natural_key(label: str) -> tuple[list[str | int], str]:
-    """Sort text as people do: 2 before 10, and a before B."""
-    parts = re.split(r"(\d{1,100})", label.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], label
-
-
-def listing(items: Sequence[object], most: int = 10) -> str:
-    """Join the first few items with commas, and count the rest."""
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(str, items[:most])) + rest
-
-
 def _distinct(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
     """Return a column's codes (-1 where blank or absent) and its distinct values."""
     if name not in table:
@@ -276,23 +264,6 @@ def _distinct(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
 
 def _floats(column: pd.Series) -> NDArray[np.float64]:
     return column.to_numpy(np.float64, na_value=np.nan)
-
-
-def _plain(column: pd.Series) -> pd.Series:
-    """Give a column a dtype that compares simply and can be saved."""
-    if column.name in ("choice", "offered"):
-        column = column.astype("category")
-        return column.cat.rename_categories(column.cat.categories.astype("str"))
-    is_label = column.name in ("subject", "experiment", "episode", "phase")
-    if is_label and column.dtype == object:
-        column = column.infer_objects()
-    column = storable(column)
-    if not is_label or not isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    levels, codes = column.cat.categories, column.array.codes
-    if levels.dtype.kind == "i" and codes.min(initial=0) >= 0:
-        return pd.Series(levels.to_numpy().take(codes), column.index, copy=False)
-    return pd.Series(levels.astype("str").array.take(codes, allow_fill=True), column.index)
 
 
 def _subject_labels(first_rows: pd.DataFrame) -> pd.Index:

@@ -13,7 +13,7 @@ from bayesrl.engine.kernel import Kernel
 from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
-from bayesrl.modeling.rule import suggest
+from bayesrl.wording import suggest
 
 
 def log_likelihood(

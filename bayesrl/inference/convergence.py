@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesrl.data.trials import listing
 from bayesrl.stats.diagnostics import diagnose
+from bayesrl.wording import listing
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400

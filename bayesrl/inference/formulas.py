@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bayesrl.errors import ModelError
-from bayesrl.modeling.rule import suggest
+from bayesrl.wording import suggest
 
 type Experiments = Literal["pooled", "separate", "partial"]
 type Term = tuple[str, ...]

@@ -11,7 +11,7 @@ from bayesrl.inference.formulas import Structure
 from bayesrl.inference.hierarchy import Effect, GroupTerm, Hierarchy
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.priors import Prior
-from bayesrl.modeling.rule import suggest
+from bayesrl.wording import suggest
 
 MAX_VARYING, MAX_CORRELATED = 24, 12
 DEFAULT_PRIORS = {

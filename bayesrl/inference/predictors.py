@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import helmert
 
-from bayesrl.data.trials import Trials, listing, natural_key
+from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
-from bayesrl.modeling.rule import suggest
+from bayesrl.wording import listing, natural_key, suggest
 
 MAX_LEVELS = 40
 # So few one-digit numbers are more often codes than amounts, and as a factor they are never wrong.

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, Self
 
 from bayesrl.errors import BayesrlError
-from bayesrl.modeling.rule import suggest
+from bayesrl.wording import suggest
 
 MAX_ROUNDS = {"default": 6, "nuts": 3}
 _DRAWS = 1000

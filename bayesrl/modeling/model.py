@@ -13,7 +13,8 @@ from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, ChoiceRule
 from bayesrl.modeling.expression import leaves
 from bayesrl.modeling.parameters import Parameter, check_prior, is_number
 from bayesrl.modeling.priors import Prior
-from bayesrl.modeling.rule import INITIAL_VALUE, Rule, suggest
+from bayesrl.modeling.rule import INITIAL_VALUE, Rule
+from bayesrl.wording import suggest
 
 
 @dataclass(frozen=True, eq=False, repr=False)

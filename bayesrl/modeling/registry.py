@@ -11,8 +11,10 @@ from typing import Any
 
 from bayesrl.errors import ModelError
 from bayesrl.modeling.choice import CHOICE_RULES
+from bayesrl.modeling.mistakes import pointing_into
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.rule import Rule, pointing_into, suggest
+from bayesrl.modeling.rule import Rule
+from bayesrl.wording import suggest
 
 type ModelLike = Model | Rule | str | Path
 

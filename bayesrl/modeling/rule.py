@@ -2,30 +2,21 @@
 
 from __future__ import annotations
 
-import difflib
 import inspect
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from bayesrl.errors import ModelError
-from bayesrl.modeling.expression import NOT_NUMPY, Expr, Value, as_expr, leaf, leaves, substitute
+from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
 from bayesrl.modeling.maths import of_chosen
+from bayesrl.modeling.mistakes import pointing_into
 from bayesrl.modeling.parameters import Parameter
+from bayesrl.wording import suggest
 
 INITIAL_VALUE = "initial_value"
 _BEFORE_CHOICE = ("n_options", "n_offered")
 _AFTER_CHOICE = ("chosen", "reward", "offered", "feedback", "shown", "outcome")
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """End an error message with the nearest known name, or else all of them."""
-    names = list(known)
-    if close := difflib.get_close_matches(str(word), names, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"The choices are: {', '.join(names) or 'none'}."
 
 
 class Names:
@@ -118,40 +109,6 @@ class Rule:
     def expressions(self) -> list[Expr]:
         """Everything recorded: starts, updates, value, bias and prediction error."""
         return [*self.start.values(), *self.update.values(), self.value, self.bias, self.error]
-
-
-@contextmanager
-def pointing_into(filename: str, first_line: int | None = None) -> Iterator[None]:
-    """Turn any failure into a short message that shows the user's own line."""
-    try:
-        yield
-    except Exception as error:
-        if getattr(error, "located", False):
-            raise ModelError(str(error)) from None
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
-        where, line = f"{filename}, line {first_line}" if first_line else filename, ""
-        if isinstance(error, SyntaxError):
-            where, line = f"{filename}, line {error.lineno}", (error.text or "").strip()
-        elif frames:
-            where, line = f"{filename}, line {frames[-1].lineno}", frames[-1].line or ""
-        located = ModelError(f"{where}: {_cause(error)}" + (f"\n    {line}" if line else ""))
-        located.located = True  # type: ignore[attr-defined]
-        raise located from None
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, ModelError):
-        return str(error)
-    if isinstance(error, SyntaxError):
-        return f"SyntaxError: {error.msg}"
-    if isinstance(error, TypeError | AttributeError) and Expr.__name__ in str(error):
-        if "ufunc" in str(error):
-            return NOT_NUMPY
-        return (
-            "A rule sees one option at a time, and its values take only + - * / **, comparisons, "
-            "abs and the functions in bayesrl.maths. For the chosen option's, use of_chosen(x)."
-        )
-    return f"{type(error).__name__}: {error}"
 
 
 def learning_rule(

@@ -19,7 +19,7 @@ from bayesrl.inference.mle import fit_mle
 from bayesrl.inference.results import Fit
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.rule import suggest
+from bayesrl.wording import suggest
 
 type Part = dict[str, list[str]]
 type Fits = Analysis | Fit | Mapping[str, Fit] | Sequence[Fit]

@@ -14,7 +14,8 @@ from bayesrl.reporting.sections.parameters import parameters
 from bayesrl.reporting.sections.predictive import predictive
 from bayesrl.reporting.sections.sensitivity import sensitivity
 from bayesrl.reporting.sections.verdict import headline
-from bayesrl.reporting.text import count, people
+from bayesrl.reporting.text import people
+from bayesrl.wording import count
 
 # Each takes the analysis, and gives a Section, or None if it has nothing to say.
 SECTIONS = (evidence, behaviour, predictive, parameters, groups, sensitivity, diagnostics)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from bayesrl.reporting.figures.style import mark_simulated, to_svg
 from bayesrl.reporting.folder import Draft
 from bayesrl.reporting.tables import MAX_ROWS_SHOWN, Table, to_csv
-from bayesrl.reporting.text import printable
+from bayesrl.wording import printable
 
 REPORT = "report.html"
 

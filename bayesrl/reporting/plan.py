@@ -23,8 +23,8 @@ from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
-from bayesrl.modeling.rule import suggest
 from bayesrl.reporting.analysis import About, Part
+from bayesrl.wording import suggest
 
 type ModelSpec = ModelLike | Mapping[str, Any]
 

@@ -16,7 +16,6 @@ from bayesrl.inference.many_fits import fit_many, unfinished_seed
 from bayesrl.inference.results import Fit
 from bayesrl.inference.runner import Runner
 from bayesrl.inference.store import Store
-from bayesrl.modeling.rule import suggest
 from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis, Fits
 from bayesrl.reporting.contents import comparison_page
 from bayesrl.reporting.folder import RESUME_FITS, Draft, ResultsFolder
@@ -24,6 +23,7 @@ from bayesrl.reporting.page import REPORT, Page
 from bayesrl.reporting.plan import ModelSpec, Plan, Source, amended, make_plan, open_source
 from bayesrl.reporting.saved import open_fits, stamp
 from bayesrl.reporting.text import fit_files
+from bayesrl.wording import suggest
 
 type Announce = Callable[[str], None]
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from bayesrl.reporting.text import printable
 from bayesrl.stats.evidence import format_bf
+from bayesrl.wording import printable
 
 MAX_ROWS_SHOWN = 2500
 _LATEX = str.maketrans(

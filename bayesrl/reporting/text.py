@@ -1,17 +1,11 @@
-"""Wording, and keeping users' labels plain text wherever they go."""
+"""The report's own wording, and file names for users' labels."""
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import SupportsInt
 
-# Control characters break XML and can drive a terminal; direction overrides reorder nearby text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+from bayesrl.wording import count
+
 _DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
-
-
-def printable(label: object) -> str:
-    """Give a label as one line of text that shows what it holds and does nothing else."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(label))
 
 
 def file_stems(labels: Iterable[str]) -> dict[str, str]:
@@ -30,11 +24,6 @@ def file_stems(labels: Iterable[str]) -> dict[str, str]:
 def fit_files(models: Iterable[str]) -> dict[str, str]:
     """Name each model's saved fit, within the folder of results."""
     return {model: f"fits/{stem}.nc" for model, stem in file_stems(models).items()}
-
-
-def count(n: SupportsInt, noun: str, plural: str = "") -> str:
-    """Write "1 person" or "2,000 people"."""
-    return f"{int(n):,} {noun if n == 1 else plural or noun + 's'}"
 
 
 def people(n: int) -> str:

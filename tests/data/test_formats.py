@@ -16,8 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from bayesrl.data import formats, limits, text
+from bayesrl.data import limits
 from bayesrl.data.read import read_trials
+from bayesrl.data.reading import formats, text
 from bayesrl.errors import DataError
 
 IDS = ["007", "7", "NA", "12345678901234567890", "12345678901234567891", "Zoë", "1E3"]

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesrl.reporting.tables import Column, Table, to_csv
-from bayesrl.reporting.text import fit_files, printable, series
+from bayesrl.reporting.text import fit_files, series
+from bayesrl.wording import printable
 
 
 def test_csv_defuses_formulas_and_keeps_numbers():

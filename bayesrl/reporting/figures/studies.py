@@ -9,10 +9,10 @@ from bayesrl.checks.planning import DesignPlan
 from bayesrl.checks.recovery import METHODS, ParameterRecovery
 from bayesrl.checks.studies import Replicated
 from bayesrl.errors import BayesrlError
-from bayesrl.modeling.rule import suggest
 from bayesrl.reporting.figures import style
 from bayesrl.reporting.figures.style import GREY, INK, PALE, label, looks, panels, styled
 from bayesrl.stats.uniformity import uniformity_band
+from bayesrl.wording import suggest
 
 NAMES = {"hierarchical": "Hierarchical", "mle": "Maximum likelihood", "loo": "LOO", "bic": "BIC"}
 _MOST_DOTS = 1500

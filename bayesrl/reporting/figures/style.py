@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayesrl.reporting.text import printable
+from bayesrl.wording import printable
 
 WIDTH = 8.0
 INK, GREY, PALE = "#1d2329", "#7b858f", "#c5ccd3"

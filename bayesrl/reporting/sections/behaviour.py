@@ -11,7 +11,8 @@ from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.behaviour import MAX_PAIRS, draw_choice_shares
 from bayesrl.reporting.page import Heading, Items, Plot, Section
 from bayesrl.reporting.tables import BF10, Column, Table
-from bayesrl.reporting.text import count, series
+from bayesrl.reporting.text import series
+from bayesrl.wording import count
 
 TEST_COLUMNS = {
     "t": Column("t", "z.2f"),

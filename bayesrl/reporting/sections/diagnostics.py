@@ -10,7 +10,8 @@ from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_convergence
 from bayesrl.reporting.page import Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
-from bayesrl.reporting.text import count, people, series
+from bayesrl.reporting.text import people, series
+from bayesrl.wording import count
 
 # A few unreliable trials among thousands cannot move a total.
 _HARMLESS_SHARE = 0.01

@@ -12,7 +12,8 @@ from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis
 from bayesrl.reporting.page import Block, Code, Heading, Items, Section
 from bayesrl.reporting.saved import as_plain
 from bayesrl.reporting.sections.references import cited_in
-from bayesrl.reporting.text import count, fit_files, series
+from bayesrl.reporting.text import fit_files, series
+from bayesrl.wording import count
 
 _ALL = 10**6
 _SAMPLERS = {

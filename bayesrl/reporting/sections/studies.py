@@ -12,7 +12,8 @@ from bayesrl.reporting.figures import studies as figures
 from bayesrl.reporting.figures.studies import NAMES
 from bayesrl.reporting.page import Block, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, significant, yes_no
-from bayesrl.reporting.text import count, file_stems, series
+from bayesrl.reporting.text import file_stems, series
+from bayesrl.wording import count
 
 _QUANTITY, _CRITERION = Column("Quantity"), Column("Criterion")
 _LEVELS: dict[Level, str] = {"study": "whole studies", "subject": "single subjects"}

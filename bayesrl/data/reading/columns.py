@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from bayesrl.data.layout import Layout, suggestion
-from bayesrl.data.trials import listing
+from bayesrl.data.reading.layout import Layout
 from bayesrl.errors import DataError
+from bayesrl.wording import listing, suggest
 
 type Roles = dict[str, list[str]]
 
@@ -74,10 +74,7 @@ def find_column(names: Sequence[str], wanted: str | int, origin: str) -> str:
         return alike[0]
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    raise DataError(
-        f"{origin} has no column {wanted!r}.{suggestion(str(wanted), names)} "
-        f"Its columns are {listing(names, 30)}."
-    )
+    raise DataError(f"{origin} has no column {wanted!r}. {suggest(str(wanted), names)}")
 
 
 def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
@@ -85,8 +82,9 @@ def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
     roles: Roles = {}
     for role in [*layout.columns, *layout.codes]:
         if role not in _ROLES and not role.startswith("reward_"):
-            hint = suggestion(role, _ROLES) or f" The roles are {', '.join(_ROLES)}."
-            raise DataError(f"{role!r} is not a role that a column can have.{hint}")
+            raise DataError(
+                f"{role!r} is not a role that a column can have. {suggest(role, _ROLES)}"
+            )
     for role, wanted in layout.columns.items():
         roles[role] = [find_column(names, name, origin) for name in wanted if name != ""]
         if len(roles[role]) > 1 and role not in _SEVERAL:

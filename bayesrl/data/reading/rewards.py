@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells
-from bayesrl.data.choices import Choices, outcome_columns
-from bayesrl.data.mapping import Reader, describe_tests
-from bayesrl.data.reward_guards import mirrors_outcome
-from bayesrl.data.trials import listing
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.choices import Choices, outcome_columns
+from bayesrl.data.reading.filters import describe_tests, matching
+from bayesrl.data.reading.reader import Reader
+from bayesrl.data.reading.reward_guards import mirrors_outcome
 from bayesrl.errors import DataError
+from bayesrl.wording import listing
 
 
 def read_rewards(reader: Reader, choices: Choices) -> dict[str, np.ndarray]:
@@ -114,7 +115,7 @@ def _shown(reader: Reader, reward: np.ndarray, made: np.ndarray) -> np.ndarray:
                 f"may be the outcome and not a record of what was shown. {fix}"
             )
     for tests in reader.layout.no_feedback:
-        hidden = reader.matching(tests)
+        hidden = matching(reader, tests)
         reader.note(f"No feedback on the {hidden.sum():,} trials where {describe_tests(tests)}.")
         shown &= ~hidden
     return shown

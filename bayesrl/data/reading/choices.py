@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells
+from bayesrl.data.dtypes import as_text
 from bayesrl.data.limits import MAX_OPTIONS
-from bayesrl.data.mapping import Reader
-from bayesrl.data.trials import listing, natural_key
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.reader import Reader
 from bayesrl.errors import DataError
+from bayesrl.wording import listing, natural_key
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def read_choices(reader: Reader) -> Choices:
     """Read the choice and offered columns, and check that they agree."""
     name, layout = reader.roles["choice"][0], reader.layout
     _check_count(reader.rows.frame[name].iloc[:20_000], name)  # before any slow step
-    stated = [cells.plain_number(cells.as_text(option)) for option in layout.options]
+    stated = [cells.plain_number(as_text(option)) for option in layout.options]
     if any(not option or "|" in option for option in stated):
         raise DataError(
             "An entry of options is blank or has a bar. Give each option its own label."

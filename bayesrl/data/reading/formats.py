@@ -17,14 +17,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bayesrl.data import cells
-from bayesrl.data.columns import known_names, name_key
-from bayesrl.data.dtypes import simplified
-from bayesrl.data.layout import Layout
+from bayesrl.data.dtypes import as_text, simplified
 from bayesrl.data.limits import MAX_BYTES, check_rows
-from bayesrl.data.text import HEAD_ROWS, decode, find_header, read_text
-from bayesrl.data.trials import listing
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.columns import known_names, name_key
+from bayesrl.data.reading.layout import Layout
+from bayesrl.data.reading.text import HEAD_ROWS, decode, find_header, read_text
 from bayesrl.errors import DataError
+from bayesrl.wording import listing
 
 
 def read_file(path: Path, layout: Layout) -> pd.DataFrame:
@@ -56,7 +56,7 @@ def read_file(path: Path, layout: Layout) -> pd.DataFrame:
 
 def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
     """Give every column a name of its own, and drop empty rows and empty nameless columns."""
-    given = [cells.as_text(name) for name in names] + [""] * frame.shape[1]
+    given = [as_text(name) for name in names] + [""] * frame.shape[1]
     kept: dict[str, pd.Series] = {}
     for i, column in enumerate(simplified(raw) for _, raw in frame.items()):
         name = given[i] or f"column_{i + 1}"
@@ -70,12 +70,6 @@ def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
     result = pd.DataFrame(kept, index=frame.index, copy=False)
     result.attrs = frame.attrs
     return result[~empty] if empty.any() else result
-
-
-def is_data_file(path: Path) -> bool:
-    """Tell whether a file in a folder is to be read."""
-    aside = path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
-    return path.is_file() and not aside and path.suffix.lower() in {*_READERS, *_UNPACKERS, ".zip"}
 
 
 def _blank(column: pd.Series) -> np.ndarray:
@@ -227,3 +221,4 @@ _READERS: dict[str, Callable[[bytes, Layout], pd.DataFrame]] = {
     **dict.fromkeys([".sav", ".zsav"], _spss),
     ".mat": _matlab,
 }
+EXTENSIONS = {*_READERS, *_UNPACKERS, ".zip"}

@@ -1,19 +1,13 @@
 """The settings that map a lab's files onto the trial table. They are data, never code."""
 
-import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from bayesrl.errors import DataError
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """Return " Did you mean ...?" if a known word is close, else nothing."""
-    close = difflib.get_close_matches(word, list(known), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+from bayesrl.wording import suggest
 
 
 def _as_text(value: Any) -> Any:
@@ -38,9 +32,7 @@ class Settings(BaseModel):
     def _known_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, Mapping) else ():
             if key not in cls.model_fields:
-                hint = suggestion(str(key), cls.model_fields)
-                hint = hint or f" The settings here are {', '.join(cls.model_fields)}."
-                raise ValueError(f"{key!r} is not a setting.{hint}")
+                raise ValueError(f"{key!r} is not a setting. {suggest(key, cls.model_fields)}")
         return values
 
     @classmethod

@@ -8,12 +8,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells
-from bayesrl.data.choices import Choices
-from bayesrl.data.columns import name_key
-from bayesrl.data.mapping import Reader
-from bayesrl.data.trials import listing
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.choices import Choices
+from bayesrl.data.reading.columns import name_key
+from bayesrl.data.reading.reader import Reader
 from bayesrl.errors import DataError
+from bayesrl.wording import listing
 
 _NO_RESPONSE = re.compile(
     r"0|-\d+|9+|777|888|miss(ed)?|time(d?.?out)|too.?(slow|late)|no.?(resp(onse)?|choice|answer)|nr"

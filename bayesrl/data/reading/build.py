@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells, people
-from bayesrl.data.choices import read_choices
-from bayesrl.data.columns import name_key, usual_role
-from bayesrl.data.guards import check_choices
-from bayesrl.data.layout import Layout
-from bayesrl.data.mapping import Reader, note_guesses, open_reader, probabilistic_selection
-from bayesrl.data.order import play_order, settle_trial_id
-from bayesrl.data.reward_guards import (
+from bayesrl.data.reading import cells, people
+from bayesrl.data.reading.choice_guards import check_choices
+from bayesrl.data.reading.choices import read_choices
+from bayesrl.data.reading.covariates import read_covariates
+from bayesrl.data.reading.layout import Layout
+from bayesrl.data.reading.mapping import note_guesses, open_reader, probabilistic_selection
+from bayesrl.data.reading.order import play_order, settle_trial_id
+from bayesrl.data.reading.reader import Reader
+from bayesrl.data.reading.reward_guards import (
     check_blank_codes,
     check_losses,
     check_running_total,
     uncounted_losses,
 )
-from bayesrl.data.rewards import read_rewards
-from bayesrl.data.rows import Rows
-from bayesrl.data.trials import Trials, listing
-
-_MOST_LEVELS = 1000  # a column of text with more is free text, and is kept as it is
+from bayesrl.data.reading.rewards import read_rewards
+from bayesrl.data.reading.rows import Rows
+from bayesrl.data.trials import Trials
+from bayesrl.wording import listing
 
 
 def build_trials(rows: Rows, layout: Layout) -> Trials:
@@ -66,7 +66,7 @@ def trials_from_reader(reader: Reader) -> Trials:
             f"Learning carries on across {listing(reader.roles['block'])}: such a column alone "
             'never resets it. Set blocks = "new_episode" if it should.'
         )
-    table |= _covariates(reader, set(table), losses)
+    table |= read_covariates(reader, set(table), losses)
     frame = pd.DataFrame(table, index=rows.frame.index, copy=False).iloc[order]
     trials = Trials.from_table(frame, choices.options)
     check_blank_codes(reader, trials)
@@ -90,20 +90,13 @@ def _trial(reader: Reader) -> np.ndarray | None:
     if "trial" not in reader.roles:
         return None
     trial = reader.numbers(reader.roles["trial"][0], "trial")
-    return None if np.isnan(trial).all() else _whole(trial)
+    return None if np.isnan(trial).all() else cells.whole(trial)
 
 
 def _rank(trial: np.ndarray) -> np.ndarray:
     """Return small integers that sort as the trial numbers do."""
     small = trial.dtype.kind == "i" and 0 <= trial.min() <= trial.max() < 2**24
     return trial if small else pd.factorize(trial, sort=True)[0]
-
-
-def _whole(values: np.ndarray) -> np.ndarray:
-    """Return numbers as integers if they all are."""
-    with np.errstate(invalid="ignore"):
-        whole = values.astype(np.int64)
-    return whole if (whole == values).all() else values
 
 
 def _typed(reader: Reader, role: str, labels: pd.Categorical) -> pd.Categorical:
@@ -114,45 +107,3 @@ def _typed(reader: Reader, role: str, labels: pd.Categorical) -> pd.Categorical:
     if labels.categories.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all():
         return labels.rename_categories(labels.categories.astype("int64[pyarrow]").astype(np.int64))
     return labels
-
-
-def _covariates(reader: Reader, filled: set[str], losses: list[str]) -> dict[str, Any]:
-    """Return the columns that the trial table's own do not replace."""
-    replaced = set()
-    for role, names in reader.roles.items():
-        copied = role in ("subject", "trial", "reward", "offered") or role.startswith("reward_")
-        copied |= role == "choice" and not reader.layout.positions
-        if role in filled and len(names) == 1 and (copied or usual_role(names[0]) == role):
-            replaced.add(names[0])
-    columns = {}
-    for name in reader.rows.frame:
-        if name not in replaced:
-            misread = name in losses or _would_take_a_role(reader, name, filled)
-            prefix = "original_" if misread else ""
-            columns[prefix + name] = _covariate(reader, name)
-    return columns
-
-
-def _would_take_a_role(reader: Reader, name: str, filled: set[str]) -> bool:
-    """Tell whether a covariate would be misread if the trial table were read again."""
-    role = usual_role(name)
-    if role in (None, "gain", "loss"):
-        return name.startswith("reward_") and name in {*filled, *reader.layout.columns}
-    return role == "reward" or role not in filled or name_key(name) == role
-
-
-def _covariate(reader: Reader, name: str) -> Any:
-    """Tidy a column of text, or turn it into numbers if the file did not keep its type."""
-    column, from_files = reader.rows.frame[name], reader.rows.from_files
-    untyped = column.dtype == object or (from_files and column.dtype in ("str", "category"))
-    if untyped:
-        values, bad = cells.numbers(column, reader.rows.marks)
-        if not bad.any() and not np.isnan(values).all():
-            return _whole(values)
-    elif column.dtype != "str":
-        return column
-    found = cells.distinct(column)
-    if len(found.categories) <= _MOST_LEVELS:
-        found = cells.relabel(cells.blank_if_missing, cells.labels(pd.Series(found)))
-        found = reader.one_case(found, name)
-    return found.categories.astype("str").array.take(found.codes, allow_fill=True)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells
-from bayesrl.data.columns import SPELLINGS, name_key
-from bayesrl.data.mapping import Reader
-from bayesrl.data.people import raw_codes
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.columns import SPELLINGS, name_key
+from bayesrl.data.reading.people import raw_codes
+from bayesrl.data.reading.reader import Reader
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
 

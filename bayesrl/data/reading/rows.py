@@ -1,22 +1,22 @@
 """The raw rows of all the files, each of which knows where it came from."""
 
-import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells
-from bayesrl.data.columns import find_column, name_key, usual_role
-from bayesrl.data.formats import is_data_file, read_file, tidy
-from bayesrl.data.layout import FileEntry, Layout
 from bayesrl.data.limits import check_rows
-from bayesrl.data.trials import listing, natural_key
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.columns import find_column, name_key, usual_role
+from bayesrl.data.reading.formats import read_file, tidy
+from bayesrl.data.reading.layout import FileEntry, Layout
+from bayesrl.data.reading.paths import expand
 from bayesrl.errors import DataError
+from bayesrl.wording import count, listing
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Rows:
         if mask.all():
             raise DataError(f"{self}: no row is left after leaving out those {reason}.")
         if mask.any():
-            self.notes.append(f"Left out {plural(mask.sum(), 'row')} {reason}.")
+            self.notes.append(f"Left out {count(mask.sum(), 'row')} {reason}.")
             self.frame = _pruned(self.frame[~mask])
 
     def refuse(self, mask: np.ndarray, column: str, problem: str) -> None:
@@ -79,15 +79,10 @@ class Rows:
         source = self.sources[index]
         before = sum(len(earlier.row_names) for earlier in self.sources[:index])
         row = source.row_names[self.frame.index[at] - before]
-        more = f" (and {plural(mask.sum() - 1, 'more row')})" if mask.sum() > 1 else ""
+        more = f" (and {count(mask.sum() - 1, 'more row')})" if mask.sum() > 1 else ""
         value = cells.labels(self.frame[column].iloc[at : at + 1].astype(object))[0]
         cell = "a blank" if pd.isna(value) else repr(value[:60])
         raise DataError(f"{source}, column {column!r}, row {row}{more}: {cell} {problem}")
-
-
-def plural(count: int, noun: str) -> str:
-    """Spell a count with its noun."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _pruned(frame: pd.DataFrame) -> pd.DataFrame:
@@ -113,7 +108,7 @@ def rows_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout) 
     spellings: dict[str, str] = {}
     total = 0
     for entry in entries:
-        for path, captured in _expand(entry.path, folder):
+        for path, captured in expand(entry.path, folder):
             if path.resolve() in sources:
                 raise DataError(f"{path} is listed twice. List each file once.")
             frame = read_file(path, layout)
@@ -145,34 +140,3 @@ def _shared_names(names: list[str], spellings: dict[str, str]) -> list[str]:
         for name, meaning in zip(names, meanings, strict=True)
     ]
     return shared if len(set(shared)) == len(shared) else names
-
-
-def _expand(pattern: str, folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
-    """Yield the files that a path, folder or pattern names, each with its {fields}."""
-    path = folder / Path(pattern).expanduser()
-    parts = re.split(r"\{(\w+)\}", Path(pattern).expanduser().as_posix())
-    if os.path.isfile(path):  # noqa: PTH113 (unlike Path.is_file, it accepts any text)
-        yield path, {}
-        return
-    if os.path.isdir(path):  # noqa: PTH112
-        parts, names = [""], [str(file) for file in path.iterdir() if is_data_file(file)]
-        folder = Path()
-    else:
-        wild = re.sub(r"\*?\0\*?", "*", "\0".join(parts[::2]))
-        names = glob.glob(wild, root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
-    wildcards = {r"\*\*/": "(?:.*/)?", r"\*": "[^/]*?", r"\?": "[^/]"}
-    regex = "([^/]+?)".join(
-        re.sub(r"\\\*\\\*/|\\\*|\\\?", lambda match: wildcards[match[0]], re.escape(part))
-        for part in parts[::2]
-    )
-    found = False
-    for name in sorted(names, key=natural_key):
-        match = re.fullmatch(regex if parts[1:] else ".*", Path(name).as_posix())
-        if match and (folder / name).is_file():
-            found = True
-            yield folder / name, dict(zip(parts[1::2], match.groups(), strict=True))
-    if not found:
-        raise DataError(
-            f"No data file was found at {path}. Check the path. Those in a study file start from "
-            "its own folder, or from the data folder (--data-dir) if one is given."
-        )

@@ -13,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from bayesrl.data.columns import known_names, name_key, usual_role
-from bayesrl.data.layout import Layout
 from bayesrl.data.limits import MAX_ROWS, check_rows
+from bayesrl.data.reading.columns import known_names, name_key, usual_role
+from bayesrl.data.reading.layout import Layout
 from bayesrl.errors import DataError
 
 HEAD_ROWS = 60  # the header is looked for this far down

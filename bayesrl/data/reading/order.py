@@ -5,12 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells
 from bayesrl.data.limits import MAX_TRIALS_PER_SUBJECT
-from bayesrl.data.mapping import Reader
-from bayesrl.data.people import Labels, person_codes, raw_codes, read_stages, repeats
-from bayesrl.data.trials import changes, listing, natural_key
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.people import Labels, person_codes, raw_codes, read_stages, repeats
+from bayesrl.data.reading.reader import Reader
+from bayesrl.data.trials import changes
 from bayesrl.errors import DataError
+from bayesrl.wording import listing, natural_key
 
 _TRAINING = re.compile(r"train|learn|acqui", re.IGNORECASE)
 _TEST = re.compile(r"(post.?)?test|transfer|generali|extinct|probe", re.IGNORECASE)

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.data import cells
-from bayesrl.data.columns import name_key
-from bayesrl.data.mapping import Reader
-from bayesrl.data.trials import changes, listing
+from bayesrl.data.reading import cells
+from bayesrl.data.reading.columns import name_key
+from bayesrl.data.reading.reader import Reader
+from bayesrl.data.trials import changes
 from bayesrl.errors import DataError
+from bayesrl.wording import listing
 
 type Labels = dict[str, pd.Categorical]
 

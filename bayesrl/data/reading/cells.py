@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from bayesrl.data.dtypes import as_text
+
 MISSING = frozenset({"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", ".", "#null!"})
 # These can be levels of a factor (drug: none), but hardly a choice or a number.
 MISSING_OR_LEVEL = MISSING | {"none", "missing", "undefined", "-", "--", "?", "[]"}
@@ -17,13 +19,6 @@ MISSING_OR_LEVEL = MISSING | {"none", "missing", "undefined", "-", "--", "?", "[
 _DECIMAL = re.compile(r"[+-]?\d+([.,]\d*(e[+-]?\d+)?|e[+-]\d+)", re.IGNORECASE)
 _TIDY = r"[A-Za-z0-9_|]+"
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-
-
-def as_text(value: object) -> str:
-    """Spell a cell without stray spaces. A list, as JSON has for offers, is joined by bars."""
-    if isinstance(value, list | tuple | np.ndarray):
-        return "|".join(map(as_text, value))
-    return unicodedata.normalize("NFC", str(value)).strip()
 
 
 def plain_number(text: str) -> str:
@@ -177,6 +172,13 @@ def numbers(column: pd.Series, marks: str, truth: bool = False) -> tuple[np.ndar
     else:
         values, bad = _spelt_numbers(text, marks, truth)
     return np.append(values, np.nan).take(found.codes), among(bad, found)
+
+
+def whole(values: np.ndarray) -> np.ndarray:
+    """Return numbers as integers if they all are."""
+    with np.errstate(invalid="ignore"):
+        integers = values.astype(np.int64)
+    return integers if (integers == values).all() else values
 
 
 def _cast(text: pd.Series) -> np.ndarray | None:
