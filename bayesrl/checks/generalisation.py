@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, stdtrit
 
-from bayesrl.checks.populations import draw_effects
-from bayesrl.checks.sensitivity import name_models
+from bayesrl.checks.bic_sensitivity import name_models
+from bayesrl.checks.simulation.populations import draw_effects
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError

@@ -9,7 +9,7 @@ from bayesrl.cli import flags, terminal
 from bayesrl.errors import BayesrlError
 
 if TYPE_CHECKING:
-    from bayesrl.checks.simulation import Simulation
+    from bayesrl.checks.simulation.simulate import Simulation
 
 
 def simulate(

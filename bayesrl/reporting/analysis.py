@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from bayesrl.checks.comparison import Unit, compare, elpd, name_fits
-from bayesrl.checks.predictive import PredictiveCheck, predictive_check
+from bayesrl.checks.predictive.check import PredictiveCheck, predictive_check
 from bayesrl.data.task import Task
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError, BayesrlWarning

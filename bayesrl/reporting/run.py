@@ -12,10 +12,10 @@ from bayesrl.data.read import TrialSource
 from bayesrl.data.study import Study
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.fitting import prepare
-from bayesrl.inference.many_fits import fit_many, unfinished_seed
+from bayesrl.inference.jobs.many_fits import fit_many, unfinished_seed
+from bayesrl.inference.jobs.runner import Runner
+from bayesrl.inference.jobs.store import Store
 from bayesrl.inference.results import Fit
-from bayesrl.inference.runner import Runner
-from bayesrl.inference.store import Store
 from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis, Fits
 from bayesrl.reporting.contents import comparison_page
 from bayesrl.reporting.folder import RESUME_FITS, Draft, ResultsFolder

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from bayesrl.checks.calibration import Calibration
-from bayesrl.checks.model_recovery import ModelRecovery
-from bayesrl.checks.planning import DesignPlan
-from bayesrl.checks.recovery import ParameterRecovery
-from bayesrl.checks.studies import Replicated
+from bayesrl.checks.studies.calibration import Calibration
+from bayesrl.checks.studies.model_recovery import ModelRecovery
+from bayesrl.checks.studies.planning import DesignPlan
+from bayesrl.checks.studies.recovery import ParameterRecovery
+from bayesrl.checks.studies.replication import Replicated
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.folder import ResultsFolder
 from bayesrl.reporting.page import REPORT, Code, Page, Section

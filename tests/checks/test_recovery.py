@@ -6,8 +6,8 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 import bayesrl
-from bayesrl.checks import planning, recovery
-from bayesrl.checks.scenario import Effect, Scenario
+from bayesrl.checks.studies import planning, recovery
+from bayesrl.checks.studies.scenario import Effect, Scenario
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesrl.ConvergenceWarning")
 

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 
 import bayesrl
 from bayesrl import BayesrlError, Phase, Task, simulate
-from bayesrl.checks.populations import draw_groups
+from bayesrl.checks.simulation.populations import draw_groups
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.layout import build_hierarchy

@@ -5,7 +5,7 @@ import pytest
 
 import bayesrl
 from bayesrl.cli import main
-from bayesrl.inference import many_fits
+from bayesrl.inference.jobs import many_fits
 
 QUICK = "--draws 50 --chains 2 --max-rounds 1 --cores 1"
 

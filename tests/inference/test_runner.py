@@ -16,9 +16,9 @@ import psutil
 import pytest
 
 import bayesrl
-from bayesrl.checks import studies
+from bayesrl.checks.studies import replication
 from bayesrl.engine import kernel
-from bayesrl.inference import runner, store, workers
+from bayesrl.inference.jobs import runner, store, workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesrl.ConvergenceWarning")
 
@@ -161,7 +161,7 @@ def test_only_the_very_same_job_is_served_from_the_store(tmp_path, monkeypatch):
 
     assert is_new()
     with monkeypatch.context() as patch:
-        patch.delattr(studies, "sample")
+        patch.delattr(replication, "sample")
         assert not is_new(cores=1, design=table.copy())
     assert is_new(seed=2)
     assert is_new(formulas={})

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesrl.checks.sensitivity import wins
+from bayesrl.checks.bic_sensitivity import wins
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.analysis import Analysis, Fits
 from bayesrl.reporting.figures import style

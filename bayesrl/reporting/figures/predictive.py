@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayesrl.checks.behaviour import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
-from bayesrl.checks.predictive import PredictiveCheck
-from bayesrl.checks.predictive_table import ALL
+from bayesrl.checks.predictive.check import PredictiveCheck
+from bayesrl.checks.predictive.statistics import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
+from bayesrl.checks.predictive.table import ALL
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.analysis import Analysis, Fits
 from bayesrl.reporting.figures import style

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesrl.checks.calibration import LEVEL, RANKED_DRAWS, Calibration
-from bayesrl.checks.model_recovery import CRITERIA, Level, ModelRecovery
-from bayesrl.checks.planning import DesignPlan
-from bayesrl.checks.recovery import METHODS, ParameterRecovery
-from bayesrl.checks.studies import Replicated
+from bayesrl.checks.studies.calibration import LEVEL, RANKED_DRAWS, Calibration
+from bayesrl.checks.studies.model_recovery import CRITERIA, Level, ModelRecovery
+from bayesrl.checks.studies.planning import DesignPlan
+from bayesrl.checks.studies.recovery import METHODS, ParameterRecovery
+from bayesrl.checks.studies.replication import Replicated
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.figures import style
 from bayesrl.reporting.figures.style import GREY, INK, PALE, label, looks, panels, styled

@@ -5,8 +5,8 @@ from functools import partial
 
 import pandas as pd
 
+from bayesrl.checks.bic_sensitivity import wins
 from bayesrl.checks.comparison import Unit
-from bayesrl.checks.sensitivity import wins
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence

@@ -4,9 +4,9 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.behaviour import LOSE_SHIFT, SHARE, WIN_STAY
-from bayesrl.checks.predictive import PredictiveCheck, describe_statistic
-from bayesrl.checks.predictive_table import ALL
+from bayesrl.checks.predictive.check import PredictiveCheck, describe_statistic
+from bayesrl.checks.predictive.statistics import LOSE_SHIFT, SHARE, WIN_STAY
+from bayesrl.checks.predictive.table import ALL
 from bayesrl.reporting.analysis import REPLICATES, Analysis
 from bayesrl.reporting.figures import predictive as figures
 from bayesrl.reporting.page import Heading, Plot, Section

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from bayesrl.checks.bic_sensitivity import bic_sensitivity
 from bayesrl.checks.generalisation import generalisation
-from bayesrl.checks.power_scaling import prior_sensitivity
-from bayesrl.checks.sensitivity import bic_sensitivity
+from bayesrl.checks.prior_sensitivity import prior_sensitivity
 from bayesrl.reporting.analysis import Analysis, Part
 from bayesrl.reporting.page import Heading, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, yes_no

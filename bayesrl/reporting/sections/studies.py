@@ -4,10 +4,10 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.calibration import LEVEL, RANKED_DRAWS, Calibration
-from bayesrl.checks.model_recovery import CRITERIA, Level, ModelRecovery
-from bayesrl.checks.planning import DesignPlan
-from bayesrl.checks.recovery import METHODS, ParameterRecovery
+from bayesrl.checks.studies.calibration import LEVEL, RANKED_DRAWS, Calibration
+from bayesrl.checks.studies.model_recovery import CRITERIA, Level, ModelRecovery
+from bayesrl.checks.studies.planning import DesignPlan
+from bayesrl.checks.studies.recovery import METHODS, ParameterRecovery
 from bayesrl.reporting.figures import studies as figures
 from bayesrl.reporting.figures.studies import NAMES
 from bayesrl.reporting.page import Block, Plot, Section

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.sensitivity import wins
+from bayesrl.checks.bic_sensitivity import wins
 from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis
 from bayesrl.reporting.text import people, series
 

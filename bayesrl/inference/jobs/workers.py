@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from threadpoolctl import threadpool_limits
 
 from bayesrl.errors import BayesrlError
-from bayesrl.inference.store import Record, code_key
+from bayesrl.inference.jobs.store import Record, code_key
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 

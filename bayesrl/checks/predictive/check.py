@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.behaviour import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
-from bayesrl.checks.populations import draw_effects, draw_groups
-from bayesrl.checks.predictive_table import ALL, PredictiveTable, Statistics, subject_groups
-from bayesrl.checks.replicates import FreePlay, OneStep
-from bayesrl.checks.simulation import checked_count, checked_seed
+from bayesrl.checks.predictive.replicates import FreePlay, OneStep
+from bayesrl.checks.predictive.statistics import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
+from bayesrl.checks.predictive.table import ALL, PredictiveTable, Statistics, subject_groups
+from bayesrl.checks.simulation.populations import draw_effects, draw_groups
+from bayesrl.checks.simulation.simulate import checked_count, checked_seed
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.task_library import TaskLike, get_task
 from bayesrl.engine.kernel import resolve

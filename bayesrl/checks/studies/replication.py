@@ -9,19 +9,19 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.scenario import Scenario, configured
-from bayesrl.checks.simulation import checked_count
+from bayesrl.checks.simulation.simulate import checked_count
+from bayesrl.checks.studies.scenario import Scenario, configured
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
 from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.fitting import sample
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.jobs.runner import Runner
+from bayesrl.inference.jobs.store import Record, Store
+from bayesrl.inference.jobs.workers import Failure, Job
 from bayesrl.inference.results import Fit
-from bayesrl.inference.runner import Runner
 from bayesrl.inference.settings import Sampling
-from bayesrl.inference.store import Record, Store
-from bayesrl.inference.workers import Failure, Job
 from bayesrl.modeling.registry import ModelLike
 from bayesrl.progress import is_watched, progress
 

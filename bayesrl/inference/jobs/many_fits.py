@@ -9,11 +9,11 @@ import xarray as xr
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.fitting import sample, vetted
 from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.jobs.runner import Runner
+from bayesrl.inference.jobs.store import Record, Store
+from bayesrl.inference.jobs.workers import Failure, Job
 from bayesrl.inference.results import Fit
-from bayesrl.inference.runner import Runner
 from bayesrl.inference.settings import Sampling
-from bayesrl.inference.store import Record, Store
-from bayesrl.inference.workers import Failure, Job
 from bayesrl.progress import is_watched
 
 _STAT = "stat_"

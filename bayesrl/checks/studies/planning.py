@@ -9,10 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesrl.checks.model_recovery import CRITERIA, Comparing, wins
-from bayesrl.checks.scenario import Effect, Scenario
-from bayesrl.checks.simulation import checked_count
-from bayesrl.checks.studies import FAILED, UNCONVERGED, Origins, Replicate, Replicated, Setup
+from bayesrl.checks.simulation.simulate import checked_count
+from bayesrl.checks.studies.model_recovery import CRITERIA, Comparing, wins
+from bayesrl.checks.studies.replication import (
+    FAILED,
+    UNCONVERGED,
+    Origins,
+    Replicate,
+    Replicated,
+    Setup,
+)
+from bayesrl.checks.studies.scenario import Effect, Scenario
 from bayesrl.data.task import Task
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws

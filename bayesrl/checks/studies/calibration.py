@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.studies import FAILED, Origins, Replicate, Replicated, Setup
+from bayesrl.checks.studies.replication import FAILED, Origins, Replicate, Replicated, Setup
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.results import Fit

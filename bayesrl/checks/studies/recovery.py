@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.studies import Origins, Replicate, Replicated, Setup
+from bayesrl.checks.studies.replication import Origins, Replicate, Replicated, Setup
 from bayesrl.inference.convergence import flatten
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.mle import fit_mle

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.checks.comparison import elpd
-from bayesrl.checks.scenario import Scenario
-from bayesrl.checks.studies import Origins, Replicate, Replicated, Setup
+from bayesrl.checks.studies.replication import Origins, Replicate, Replicated, Setup
+from bayesrl.checks.studies.scenario import Scenario
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.mle import fit_mle

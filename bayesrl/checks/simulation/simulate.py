@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.populations import draw_effects, draw_groups
+from bayesrl.checks.simulation.populations import draw_effects, draw_groups
 from bayesrl.data.read import read_trials
 from bayesrl.data.task import Task
 from bayesrl.data.task_design import repeat_subjects, task_design

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.behaviour import KEYS, Behaviour, Play
-from bayesrl.checks.replicates import FreePlay, OneStep, observed_play
+from bayesrl.checks.predictive.replicates import FreePlay, OneStep, observed_play
+from bayesrl.checks.predictive.statistics import KEYS, Behaviour, Play
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.results import INTERVAL

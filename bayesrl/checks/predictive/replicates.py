@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.behaviour import Play
+from bayesrl.checks.predictive.statistics import Play
 from bayesrl.data.task_design import offered_options
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel

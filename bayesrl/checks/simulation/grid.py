@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.simulation import checked_count, checked_seed, resolve_for_task
+from bayesrl.checks.simulation.simulate import checked_count, checked_seed, resolve_for_task
 from bayesrl.data.limits import MAX_ROWS
 from bayesrl.data.task import Task
 from bayesrl.data.task_design import task_design

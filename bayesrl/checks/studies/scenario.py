@@ -8,8 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesrl.checks.populations import draw_effects, draw_groups
-from bayesrl.checks.simulation import DEFAULT_SUBJECTS, checked_count, play_once, resolve_for_task
+from bayesrl.checks.simulation.populations import draw_effects, draw_groups
+from bayesrl.checks.simulation.simulate import (
+    DEFAULT_SUBJECTS,
+    checked_count,
+    play_once,
+    resolve_for_task,
+)
 from bayesrl.data.read import read_trials
 from bayesrl.data.task import Task
 from bayesrl.data.task_design import repeat_subjects, task_design

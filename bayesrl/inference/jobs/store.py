@@ -26,14 +26,14 @@ type Record = dict[str, np.ndarray]
 MAX_UNUSED_BYTES = 500_000_000
 _BLOCK_BYTES = 4096
 _OWN_NAME = re.compile(r"bayesrl-[0-9a-f]{64}\.npz")
-_COMPUTING = (".", "stats", "data", "modeling", "engine", "inference", "inference/*", "checks")
+_COMPUTING = (".", "stats/**", "data/**", "modeling/**", "engine/**", "inference/**", "checks/**")
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pymc", "nutpie")
 
 
 @cache
 def code_key() -> str:
     """Hash the package's code that computes, and the versions of the libraries under it."""
-    root = Path(__file__).parents[1]
+    root = Path(__file__).parents[2]
     files = sorted(path for folder in _COMPUTING for path in root.glob(f"{folder}/*.py"))
     sources = sorted(path.read_text(encoding="utf-8") for path in files)
     return content_key(sources, [version(name) for name in _LIBRARIES])

@@ -4,8 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bayesrl.inference.store import Store, code_key, content_key
-from bayesrl.inference.workers import Failure, Job, Outcome, run_here, run_in_processes, run_on_dask
+from bayesrl.inference.jobs.store import Store, code_key, content_key
+from bayesrl.inference.jobs.workers import (
+    Failure,
+    Job,
+    Outcome,
+    run_here,
+    run_in_processes,
+    run_on_dask,
+)
 from bayesrl.jit import available_cores
 
 

@@ -1,0 +1,1 @@
+"""Predictive checks: observed behaviour against a model's replicates of it."""

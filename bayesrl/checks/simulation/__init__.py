@@ -1,0 +1,1 @@
+"""Simulated subjects and grids of predictions."""

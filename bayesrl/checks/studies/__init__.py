@@ -1,0 +1,1 @@
+"""Many simulated studies: recovery, planning and calibration."""

@@ -1,0 +1,1 @@
+"""Work that can be resumed, and shared among processes or a cluster."""
