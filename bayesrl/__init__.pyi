@@ -72,4 +72,6 @@ from .reporting.studies import write_study as write_study
 from .stats.bayes_factors import bic_bf as bic_bf
 from .stats.bayes_factors import binomial_bf as binomial_bf
 from .stats.bayes_factors import correlation_bf as correlation_bf
-from .stats.bayes_factors import ttest_bf as ttest_bf
+from .stats.model_selection import group_model_selection as group_model_selection
+from .stats.ttest import ttest_bf as ttest_bf
+from .stats.ttest import ttest_bf_from_t as ttest_bf_from_t

@@ -8,11 +8,12 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
+from bayesrl.arguments import by_name
 from bayesrl.checks.choice_shares import phase_labels
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import resolve
-from bayesrl.errors import BayesrlError, BayesrlWarning, ModelError
+from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.inference.mle import fit_mle
 from bayesrl.modeling.model import Model, middle_reward
 from bayesrl.modeling.registry import ModelLike, get_model
@@ -116,7 +117,7 @@ def bic_sensitivity(
     BicSensitivity
     """
     trials = read_trials(trials)
-    named = {name: resolve(model, trials) for name, model in name_models(models).items()}
+    named = by_name(models, lambda model: resolve(get_model(model), trials), lambda m: m.name)
     variants = {AS_FITTED: named}
     for start in _default_starts(trials) if starts is None else starts:
         changed = {name: _starting_at(model, start) for name, model in named.items()}
@@ -141,20 +142,6 @@ def bic_sensitivity(
         str(best),
         tuple(dict.fromkeys(left_out)),
     )
-
-
-def name_models(models: Sequence[ModelLike] | Mapping[str, ModelLike]) -> dict[str, Model]:
-    """Find some models, and refuse two of one name."""
-    if isinstance(models, Mapping):
-        named = {name: get_model(model) for name, model in models.items()}
-    else:
-        models = models if isinstance(models, list | tuple) else [models]  # type: ignore[list-item]
-        named = {model.name: model for model in map(get_model, models)}
-    if not named or len(named) < len(models):
-        raise BayesrlError(
-            "Give one or more models with distinct names, or a dict that names them."
-        )
-    return named
 
 
 def _bic(trials: Trials, cores: int | None, model: Model) -> pd.Series:

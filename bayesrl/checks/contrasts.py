@@ -9,9 +9,9 @@ from bayesrl.checks.savage_dickey import log_bf10
 from bayesrl.errors import BayesrlError, ConvergenceWarning
 from bayesrl.inference.design import Contrast, Design
 from bayesrl.inference.formulas import Term
-from bayesrl.inference.results import INTERVAL, Fit
+from bayesrl.inference.results import Fit
+from bayesrl.stats.intervals import interval
 
-_ENDS = [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2]
 _CONTRAST_COLUMNS = [
     *("parameter", "term", "kind", "contrast", "mean", "sd", "lower", "upper"),
     *("probit_mean", "probit_lower", "probit_upper", "p_direction", "log_bf10"),
@@ -108,7 +108,7 @@ def experiments_differ(fit: Fit) -> pd.DataFrame:
         levels = [c for c in design.contrasts(False) if (c.term, c.kind) == ("experiment", "level")]
         spread = np.std([level.natural(p, own) for level in levels], axis=0, ddof=1)
         tested.append(_term_rows(fit, design, ("experiment",)))
-        rows[p.name] = [spread.mean(), *np.quantile(spread, _ENDS), log_bf10(fit, tested[-1])]
+        rows[p.name] = [spread.mean(), *interval(spread), log_bf10(fit, tested[-1])]
     if len(designs) > 1:
         rows["all parameters"] = [*[np.nan] * 3, log_bf10(fit, np.vstack(tested))]
     table = pd.DataFrame.from_dict(rows, "index", columns=["spread", "lower", "upper", "log_bf10"])
@@ -143,8 +143,8 @@ def _describe(design: Design, contrast: Contrast, coefficients: np.ndarray) -> d
     direction = max((natural > 0).mean(), (natural < 0).mean())
     values = [
         *(design.parameter.name, contrast.term, contrast.kind, contrast.label),
-        *(natural.mean(), natural.std(ddof=1), *np.quantile(natural, _ENDS)),
-        *(probit.mean(), *np.quantile(probit, _ENDS)),
+        *(natural.mean(), natural.std(ddof=1), *interval(natural)),
+        *(probit.mean(), *interval(probit)),
         *(np.nan if contrast.kind == "level" else direction, np.nan),
     ]
     return dict(zip(_CONTRAST_COLUMNS, values, strict=True))

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, stdtrit
 
-from bayesrl.checks.bic_sensitivity import name_models
+from bayesrl.arguments import by_name
+from bayesrl.checks.comparison import total_se
 from bayesrl.checks.simulation.populations import draw_effects
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
@@ -16,7 +17,7 @@ from bayesrl.errors import BayesrlError
 from bayesrl.inference.fitting import fit
 from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.results import Fit
-from bayesrl.modeling.registry import ModelLike
+from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.wording import listing
 
 _DRAWS = 1000
@@ -92,21 +93,20 @@ def generalisation(
     -------
     Generalisation
     """
-    trials, named = read_trials(trials), name_models(models)
+    trials, named = read_trials(trials), by_name(models, get_model, lambda model: model.name)
     if structured := sampling.keys() & {"formulas", "experiments"}:
         raise BayesrlError(f"generalisation takes no {structured.pop()}: it fits one population.")
     fitted, scored = split_trials(trials, train, test)
     training = trials.select(fitted)
     fits = {name: fit(training, model, **sampling) for name, model in named.items()}
-    sizes = np.array([len(menu) for menu in trials.menus])[trials.menu]
     subject = trials.subjects[trials.subject_index[scored]]
     scores = pd.DataFrame({name: _log_scores(f, trials)[scored] for name, f in fits.items()})
     scores = scores.groupby(subject, sort=False).sum()
-    chance = pd.Series(-np.log(sizes[scored])).groupby(subject, sort=False).sum()
+    chance = pd.Series(-np.log(trials.n_offered[scored])).groupby(subject, sort=False).sum()
     table = pd.DataFrame({"log_score": scores.sum()})
     for name, baseline in (("diff", scores[scores.sum().idxmax()]), ("gain", chance)):
         gaps = scores.sub(baseline, axis=0)
-        table[name], table[f"{name}_se"] = gaps.sum(), gaps.std() * np.sqrt(len(gaps))
+        table[name], table[f"{name}_se"] = gaps.sum(), gaps.apply(total_se)
     table["mean_probability"] = np.exp(table["log_score"] / scored.sum())
     table = table.sort_values("log_score", ascending=False, kind="stable")
     return Generalisation(table.rename_axis("model"), scores, fits)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesrl.checks.choice_shares import RESULTS, choice_shares, pair_name, ttest_row
 from bayesrl.data.read import TrialSource, read_trials
+from bayesrl.data.task_design import offered_options
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
 from bayesrl.inference.predictors import read_predictor
@@ -49,10 +50,8 @@ def group_tests(trials: TrialSource, by: str = "group") -> pd.DataFrame:
 
 def _measures(trials: Trials) -> dict[str, pd.Series]:
     subject, last = trials.subjects[trials.subject_index], np.roll(trials.choice, 1)
-    offered = np.zeros((len(trials.menus), trials.n_options + 1), bool)
-    for row, menu in zip(offered, trials.menus, strict=True):
-        row[list(menu)] = True
-    could_repeat = offered[trials.menu, last] & ~trials.new_episode & (trials.choice >= 0)
+    on_offer = (offered_options(trials) == last[:, None]).any(axis=1) & (last >= 0)
+    could_repeat = on_offer & ~trials.new_episode & (trials.choice >= 0)
     repeated = np.where(could_repeat, trials.choice == last, np.nan)
     shares = (
         choice_shares(trials).set_index("subject").groupby(["phase", "first", "second"], sort=False)

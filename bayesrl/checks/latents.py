@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.simulation.simulate import checked_count
+from bayesrl.arguments import checked_count
 from bayesrl.inference.results import Fit
 from bayesrl.jit import thread_map
 

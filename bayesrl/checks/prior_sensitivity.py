@@ -14,15 +14,8 @@ POWERS = (0.5, 2.0)
 # A mean that moves by this many posterior SDs, or an SD that changes by this factor, is sensitive.
 MAX_SHIFT, MAX_SD_RATIO = 0.3, 1.15
 _COLUMNS = [
-    "quantity",
-    "power",
-    "mean",
-    "sd",
-    "shift",
-    "sd_ratio",
-    "sensitive",
-    "pareto_k",
-    "reliable",
+    *("quantity", "power", "mean", "sd"),
+    *("shift", "sd_ratio", "sensitive", "pareto_k", "reliable"),
 ]
 
 
@@ -95,6 +88,10 @@ def prior_sensitivity(fit: Fit) -> PriorSensitivity:
         elif term.kind == "correlation":
             density += 2 * (next(shapes) - term.prior.args[0] + 1) * np.log(np.cosh(column))
             column[:] = np.tanh(column)
+        elif term.scaled_by is not None:
+            # Partially pooled experiments, like subjects, are a level below the prior.
+            log_width = group[:, term.scaled_by]
+            density += log_width + (column / np.exp(log_width)) ** 2 / 2
     parts, centre, width = [], values.mean(axis=0), values.std(axis=0)
     for power in POWERS:
         log_weights, k = smooth_log_weights((power - 1) * density)

@@ -157,6 +157,15 @@ class Trials:
         return np.add.reduceat(self.choice >= 0, self.bounds[:-1], dtype=np.int64)
 
     @cached_property
+    def n_offered(self) -> NDArray[np.int64]:
+        """The number of options on offer in each row."""
+        return np.array([len(menu) for menu in self.menus])[self.menu]
+
+    def rows(self, subject: int) -> slice:
+        """Give the rows of the subject with this index."""
+        return slice(*self.bounds[subject : subject + 2].tolist())
+
+    @cached_property
     def subject_index(self) -> NDArray[np.int64]:
         """Each row's index into `subjects`."""
         return np.repeat(np.arange(self.n_subjects), np.diff(self.bounds))

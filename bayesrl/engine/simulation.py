@@ -53,10 +53,6 @@ class Player:
                 reals[:, -trials.n_options :] = self.shown
                 self.bound = self.bound._replace(reals=reals)
 
-    def rows(self, subject: int) -> slice:
-        """Give a subject's rows."""
-        return slice(*self.kernel.trials.bounds[subject : subject + 2].tolist())
-
     def noise(self, rng: np.random.Generator, rows: slice, runs: int) -> Noise:
         """Draw independent runs of whole subjects' rows."""
         outcomes = self.rewards.draw(rng, rows, runs)
@@ -101,7 +97,7 @@ class Player:
         # The kernel checks nothing itself.
         inputs = [key for op, key in self.kernel.program.leaves if op == "input"]
         assert max(inputs, default=-1) < points.shape[1]
-        assert noise.outcomes.shape[:2] == self.offered[self.rows(subject)].shape
+        assert noise.outcomes.shape[:2] == self.offered[self.kernel.trials.rows(subject)].shape
         return np.array(points, dtype=float, order="C")
 
 

@@ -1,12 +1,12 @@
 """Whether a posterior's draws can be trusted."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayesrl.inference.posterior import flatten
 from bayesrl.stats.diagnostics import diagnose
 from bayesrl.wording import listing
 
@@ -58,14 +58,6 @@ class Convergence:
                 f"ESS ≥ {MIN_ESS}: {listing(failures)}"
             )
         return f"Not converged: {'; '.join(problems)} ({worst})."
-
-
-def flatten(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
-    """Give a variable's entries' names, and its draws as [chain, draw, entry]."""
-    labels = itertools.product(*(variable[dim].values for dim in variable.dims[2:]))
-    name = str(variable.name)
-    names = [f"{name}[{', '.join(map(str, label))}]" if label else name for label in labels]
-    return names, variable.values.reshape(*variable.shape[:2], -1)
 
 
 def check_convergence(idata: xr.DataTree, cores: int | None = None) -> Convergence:

@@ -46,5 +46,5 @@ def _at_chance(hierarchy: Hierarchy, effects: np.ndarray) -> bool:
     trials, kernel = hierarchy.trials, hierarchy.kernel()
     points = effects[:: max(1, len(effects) // _LIKELIHOOD_DRAWS)]
     fitted = sum(kernel.total(s, points[:, s]).mean() for s in range(trials.n_subjects))
-    offered = np.array([len(menu) for menu in trials.menus])[trials.menu[trials.choice >= 0]]
+    offered = trials.n_offered[trials.choice >= 0]
     return bool(fitted + np.log(offered).sum() < 2 + np.sqrt(trials.n_subjects))

@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesrl.data.trials import Trials
 from bayesrl.errors import ModelError
-from bayesrl.inference.design import Design, build_design
+from bayesrl.inference.design import Design
+from bayesrl.inference.design_builder import build_design
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.hierarchy import Effect, GroupTerm, Hierarchy
 from bayesrl.modeling.model import Model

@@ -3,6 +3,7 @@
 Labels from the data go in coordinates, because netCDF restricts the names of variables.
 """
 
+import itertools
 from collections.abc import Iterator, Mapping
 from functools import partial
 
@@ -53,6 +54,14 @@ def name_draws(hierarchy: Hierarchy, draws: Draws) -> xr.Dataset:
 def group_variables(posterior: xr.Dataset) -> list[xr.DataArray]:
     """Pick the variables that describe the group."""
     return [v for v in posterior.data_vars.values() if "subject" not in v.dims]
+
+
+def flatten(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
+    """Give a variable's entries' names, and its draws as [chain, draw, entry]."""
+    labels = itertools.product(*(variable[dim].values for dim in variable.dims[2:]))
+    name = str(variable.name)
+    names = [f"{name}[{', '.join(map(str, label))}]" if label else name for label in labels]
+    return names, variable.values.reshape(*variable.shape[:2], -1)
 
 
 def _plain(name: str, values: np.ndarray) -> xr.DataArray:

@@ -1,15 +1,15 @@
 """How a posterior is sampled."""
 
-import secrets
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any, Self
 
+from bayesrl.arguments import checked_count, checked_seed
 from bayesrl.errors import BayesrlError
 from bayesrl.wording import suggest
 
 MAX_ROUNDS = {"default": 6, "nuts": 3}
 _DRAWS = 1000
+_FEWEST = {"draws": 20, "chains": 2}
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,12 @@ class Sampling:
         sampler = given.pop("sampler", cls.sampler)
         if sampler not in MAX_ROUNDS:
             raise BayesrlError(f"Unknown sampler {sampler!r}. {suggest(sampler, MAX_ROUNDS)}")
-        given = {"seed": secrets.randbits(31), "max_rounds": MAX_ROUNDS[sampler]} | given
-        for key, value in given.items():
-            least = {"seed": 0, "draws": 20, "chains": 2}.get(key, 1)
-            if not isinstance(value, Integral) or int(value) < least:
-                raise BayesrlError(
-                    f"{key} must be a whole number, at least {least}; got {value!r}."
-                )
-        return cls(sampler=sampler, **{key: int(value) for key, value in given.items()})
+        seed = checked_seed(given.pop("seed", None))
+        counts = {
+            key: checked_count(key, value, _FEWEST.get(key, 1))
+            for key, value in ({"max_rounds": MAX_ROUNDS[sampler]} | given).items()
+        }
+        return cls(seed=seed, sampler=sampler, **counts)
 
     @property
     def lengths(self) -> list[int]:

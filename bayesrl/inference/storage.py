@@ -1,8 +1,13 @@
-"""The netCDF file of a saved fit."""
+"""The format of a fit: its DataTree, and the netCDF file that holds it."""
 
 import json
+import platform
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import xarray as xr
 
 from bayesrl.data.storage import trials_from_dataset, trials_to_dataset
@@ -10,13 +15,59 @@ from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
 from bayesrl.files import replacing
 from bayesrl.inference.formulas import Structure
-from bayesrl.inference.hierarchy import Hierarchy
+from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.layout import build_hierarchy
+from bayesrl.inference.posterior import name_draws
 from bayesrl.inference.settings import Sampling
-from bayesrl.modeling.storage import model_from_dict
+from bayesrl.modeling.storage import model_from_dict, model_to_dict
 
 FORMAT_VERSION = 1
 _TRIALS = "constant_data"
+_SAMPLED = "unconstrained_posterior"
+
+
+def draws_to_tree(
+    hierarchy: Hierarchy, settings: Sampling, draws: Draws, rounds: int
+) -> xr.DataTree:
+    """Label a sampler's draws, and record how they were made."""
+    posterior = name_draws(hierarchy, draws)
+    sampled = {
+        "group": (("chain", "draw", "term"), draws.group),
+        "effects": (("chain", "draw", "subject", "effect"), draws.effects),
+    }
+    coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}
+    coords["term"] = xr.DataArray(np.array([t.name for t in hierarchy.terms], str), dims="term")
+    names = np.array([effect.name for effect in hierarchy.effects], str)
+    coords["effect"] = xr.DataArray(names, dims="effect")
+    groups = {"posterior": posterior, _SAMPLED: xr.Dataset(sampled, coords)}
+    if draws.stats is not None:
+        groups["sample_stats"] = draws.stats
+    idata = xr.DataTree.from_dict(groups)
+    idata.attrs = {
+        "format_version": FORMAT_VERSION,
+        "model": json.dumps(model_to_dict(hierarchy.model)),
+        "structure": json.dumps(asdict(hierarchy.structure)),
+        "sampling": json.dumps(asdict(settings) | {"cores": None}),
+        "rounds": rounds,
+        "versions": json.dumps(_versions()),
+    }
+    return idata
+
+
+def tree_to_draws(idata: xr.DataTree) -> Draws:
+    """Give back the draws that `draws_to_tree` took."""
+    sampled, stats = idata.children[_SAMPLED].dataset, idata.children.get("sample_stats")
+    return Draws(
+        sampled["group"].values,
+        sampled["effects"].values,
+        None if stats is None else stats.to_dataset(),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    names = ("bayesrl", "pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas")
+    return {"python": platform.python_version()} | {name: version(name) for name in names}
 
 
 def write_fit(idata: xr.DataTree, trials: Trials, path: Path) -> None:
@@ -61,7 +112,7 @@ def _unpack(tree: xr.DataTree) -> tuple[xr.DataTree, Hierarchy, Sampling]:
     trials = trials_from_dataset(tree[_TRIALS].to_dataset())
     model = model_from_dict(json.loads(tree.attrs["model"]))
     hierarchy = build_hierarchy(trials, model, Structure(**json.loads(tree.attrs["structure"])))
-    sampled = tree.children["unconstrained_posterior"].dataset
+    sampled = tree.children[_SAMPLED].dataset
     # The names spell out the levels and their coding, so draws cannot take on another meaning.
     stored = [list(sampled[dim].to_numpy()) for dim in ("term", "effect")]
     rebuilt = [[entry.name for entry in part] for part in (hierarchy.terms, hierarchy.effects)]

@@ -7,6 +7,11 @@ from scipy import stats
 
 import bayesrl
 from bayesrl import BayesrlError, get_model, predictive_check
+from bayesrl.checks.simulation.populations import draw_effects, draw_groups
+from bayesrl.inference.formulas import Structure
+from bayesrl.inference.hierarchy import Draws
+from bayesrl.inference.layout import build_hierarchy
+from bayesrl.inference.settings import Sampling
 
 RNG = np.random.default_rng(0)
 LEARNERS = {"alpha": RNG.uniform(0.2, 0.8, 20), "c": RNG.uniform(1, 2.5, 20)}
@@ -142,6 +147,7 @@ def test_every_check_runs_on_one_subject_and_a_model_without_parameters(trials):
         ({"by": "phase"}, "one value for each"),
         ({"method": "open"}, "one_step"),
         ({"draws": 3}, "40"),
+        ({"draw": 100}, "Did you mean 'draws'"),
         ({"task": "bandit"}, "option A"),
     ],
 )
@@ -205,6 +211,18 @@ def test_power_scaling_finds_a_parameter_that_the_data_do_not_inform(reversers, 
     np.testing.assert_allclose(doubled["sd_ratio"], 0.5**0.5, atol=0.04)
     assert doubled.loc["sigma_alpha", "mean"] == pytest.approx(np.pi**-0.5, abs=0.03)
     assert not found.robust and "mu_alpha, sigma_alpha depends" in found.verdict
+
+
+def test_power_scaling_leaves_partially_pooled_experiments_to_their_own_level(untidy):
+    fit, rng = untidy[1], np.random.default_rng(0)
+    model = get_model("delta", fixed={"c": 0}).resolve(fit.trials.reward)
+    hierarchy = build_hierarchy(fit.trials, model, Structure(experiments="partial"))
+    group = draw_groups(hierarchy, 4000, rng)
+    draws = Draws(group[None], draw_effects(hierarchy, group, rng)[None])
+    prior = bayesrl.Fit.from_draws(hierarchy, Sampling.from_keywords(seed=1), draws, 1)
+    doubled = bayesrl.prior_sensitivity(prior).table.query("power == 2").set_index("quantity")
+    expected = stats.halfnorm.mean(scale=0.5 / 2**0.5)
+    assert doubled.loc["sigma_experiment_alpha", "mean"] == pytest.approx(expected, abs=0.02)
 
 
 def test_a_starting_value_that_breaks_a_rule_is_left_out_and_named(reversers):

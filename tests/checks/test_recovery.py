@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 import bayesrl
 from bayesrl.checks.studies import planning, recovery
 from bayesrl.checks.studies.scenario import Effect, Scenario
+from bayesrl.inference.formulas import Structure
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesrl.ConvergenceWarning")
 
@@ -84,6 +85,15 @@ def test_a_stated_effect_is_what_is_simulated():
     scenario = replace(scenario, stated={"sigma_c": 1e-9}, effect=Effect("c", 1.0, 3.0))
     _, truth = scenario.simulate(np.random.default_rng(0))
     np.testing.assert_allclose(5 * ndtr(truth.effects[0, 0, :, 1]), [1, 3, 1, 3])
+
+
+def test_a_stated_spread_holds_in_every_condition_of_a_correlated_study():
+    table = bayesrl.simulate(TASK, "random", n_subjects=4, seed=1).to_frame()
+    scenario = Scenario.of(table.assign(visit=table["trial"] > 60), "delta", None, TASK)
+    structure = Structure({"c": "visit"}, correlated=True)
+    scenario = replace(scenario, structure=structure, stated={"sigma_c": 0.25})
+    hierarchy, truth = scenario.simulate(np.random.default_rng(0))
+    assert np.exp(truth.group[0, 0, hierarchy.terms_of("c", "scale")]).tolist() == [0.25, 0.25]
 
 
 def test_a_large_effect_is_detected_with_enough_data():

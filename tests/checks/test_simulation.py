@@ -123,6 +123,9 @@ def test_a_condition_within_subjects_acts_trial_by_trial():
     assert played.parameters.filter(like="condition").iloc[0].diff().abs().max() > 0.5
     with pytest.raises(BayesrlError, match="covariates"):
         simulate("bandit", fit)
+    assert simulate(trials.to_frame(), fit, seed=1).fingerprint == played.fingerprint
+    with pytest.raises(BayesrlError, match="covariates"):
+        simulate(trials.to_frame().assign(drug="on"), fit)
 
 
 def test_a_grid_matches_a_closed_form_and_whole_simulations(monkeypatch):

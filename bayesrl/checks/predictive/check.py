@@ -1,17 +1,17 @@
 """Predictive checks: whether a model can produce the behaviour that it was fitted to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from bayesrl.arguments import checked_count, checked_seed
 from bayesrl.checks.predictive.replicates import FreePlay, OneStep
 from bayesrl.checks.predictive.statistics import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
 from bayesrl.checks.predictive.table import ALL, PredictiveTable, Statistics, subject_groups
 from bayesrl.checks.simulation.populations import draw_effects, draw_groups
-from bayesrl.checks.simulation.simulate import checked_count, checked_seed
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.task_library import TaskLike, get_task
 from bayesrl.engine.kernel import resolve
@@ -21,6 +21,7 @@ from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.results import Fit
 from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.wording import suggest
 
 type Method = Literal["free", "one_step"]
 
@@ -115,6 +116,13 @@ class _Request:
     draws: int = 200
     seed: int | None = None
 
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> Self:
+        names = [field.name for field in fields(cls)]
+        for key in options.keys() - names:
+            raise BayesrlError(f"A predictive check has no option {key!r}. {suggest(key, names)}")
+        return cls(**options)
+
     def __post_init__(self) -> None:
         checked_count("draws", self.draws, _FEWEST_DRAWS)
         if self.method not in ("free", "one_step"):
@@ -150,7 +158,7 @@ def predictive_check(fit: Fit, **options: Any) -> PredictiveCheck:
     -------
     PredictiveCheck
     """
-    request = _Request(**options)
+    request = _Request.of(options)
     seed = checked_seed(fit.settings.seed if request.seed is None else request.seed)
     effects = fit.sampled(request.draws)[1]
     effects = effects[np.arange(request.draws) % len(effects)]
@@ -174,7 +182,7 @@ def prior_predictive_check(
     -------
     PredictiveCheck
     """
-    request, trials = _Request(**options), read_trials(trials)
+    request, trials = _Request.of(options), read_trials(trials)
     if isinstance(model, Fit):
         hierarchy = build_hierarchy(trials, model.model, model.hierarchy.structure)
     else:

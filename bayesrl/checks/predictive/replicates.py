@@ -16,7 +16,7 @@ CALIBRATION_BINS = 10
 
 def observed_play(trials: Trials, subject: int, runs: int = 1) -> Play:
     """Give what a subject really chose and got, repeated for each run."""
-    rows = slice(*trials.bounds[subject : subject + 2])
+    rows = trials.rows(subject)
     choice = trials.choice[rows, None].astype(np.int16)
     return Play(choice.repeat(runs, axis=1), trials.reward[rows, None].repeat(runs, axis=1))
 
@@ -31,7 +31,7 @@ class FreePlay:
         self, subject: int, points: np.ndarray, rng: np.random.Generator
     ) -> tuple[Play, Play]:
         """Give a play at each point, and the history that its choices followed."""
-        noise = self.player.noise(rng, self.player.rows(subject), len(points))
+        noise = self.player.noise(rng, self.player.kernel.trials.rows(subject), len(points))
         play = Play(*self.player.play(subject, points, noise))
         return play, play
 
@@ -49,7 +49,7 @@ class OneStep:
     ) -> tuple[Play, Play]:
         """Give a play at each point, and the history that its choices followed."""
         trials = self.kernel.trials
-        rows, real = slice(*trials.bounds[subject : subject + 2]), observed_play(trials, subject)
+        rows, real = trials.rows(subject), observed_play(trials, subject, len(points))
         latents = self.kernel.latents(subject, points)
         left = rng.random((len(latents), len(points)))
         choice = np.full(left.shape, -1, np.int16)
@@ -57,14 +57,12 @@ class OneStep:
             latents[:, trials.n_options :], self.offered[rows], left, choice, self.probability[rows]
         )
         choice[real.choice[:, 0] < 0] = -1
-        return Play(choice, np.full(left.shape, np.nan)), observed_play(
-            trials, subject, len(points)
-        )
+        return Play(choice, np.full(left.shape, np.nan)), real
 
     def calibration(self) -> pd.DataFrame:
         """Bin the mean probabilities of all subjects' replicates, and count what was chosen."""
         choice, offered = self.kernel.trials.choice[:, None], self.offered
-        size = (offered >= 0).sum(axis=1, keepdims=True)
+        size = self.kernel.trials.n_offered[:, None]
         # A pair's second option would only mirror its first.
         counted = (choice >= 0) & (np.arange(offered.shape[1]) < np.where(size > 2, size, size - 1))
         p = self.probability[counted].clip(0, 1)

@@ -75,7 +75,7 @@ class Behaviour:
 
         ``history`` is what the choices followed: the play itself, or the person's own.
         """
-        rows = slice(*self.trials.bounds[subject : subject + 2])
+        rows = self.trials.rows(subject)
         made = self.trials.choice[rows] >= 0
         share = np.where(made[:, None], self._share[rows], -1)
         curve = np.where(share < 0, -1, share + 1 + self._block[rows, None])

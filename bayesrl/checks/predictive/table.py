@@ -9,8 +9,8 @@ from bayesrl.checks.predictive.replicates import FreePlay, OneStep, observed_pla
 from bayesrl.checks.predictive.statistics import KEYS, Behaviour, Play
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
-from bayesrl.inference.results import INTERVAL
 from bayesrl.jit import thread_map
+from bayesrl.stats.intervals import INTERVAL
 from bayesrl.wording import listing
 
 type Statistics = Mapping[str, Callable[[pd.DataFrame], float]]
@@ -98,7 +98,7 @@ class PredictiveTable:
         if not self.statistics:
             return cells, values
         trials = self.trials
-        table = trials.table.iloc[trials.bounds[s] : trials.bounds[s + 1]]
+        table = trials.table.iloc[trials.rows(s)]
         dtype, own = pd.CategoricalDtype(trials.options), []
         for choice, reward in zip(play.choice.T, play.reward.T, strict=True):
             run = table.assign(choice=pd.Categorical.from_codes(choice, dtype=dtype), reward=reward)

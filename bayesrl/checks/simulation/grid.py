@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.simulation.simulate import checked_count, checked_seed, resolve_for_task
+from bayesrl.arguments import checked_count, checked_seed
+from bayesrl.checks.simulation.stage import resolve_for_task
 from bayesrl.data.limits import MAX_ROWS
 from bayesrl.data.task import Task
 from bayesrl.data.task_design import task_design
@@ -127,7 +128,7 @@ def _total_probabilities(
     noise = player.noise(rng, slice(None), 1)
     sums = np.zeros((len(sets), player.offered.shape[1], -(-len(points) // PLAYERS) * PLAYERS))
     for run in range(runs):
-        rows = player.rows(run)
+        rows = trials.rows(run)
         player.tally(run, points, noise.rows(rows), cell[rows], sums)
     if np.isnan(sums).any():
         raise player.not_a_number()

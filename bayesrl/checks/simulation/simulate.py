@@ -1,34 +1,30 @@
 """Simulated subjects, from stated parameters, a grid, the prior or a fit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from numbers import Integral
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from bayesrl.arguments import checked_seed
+from bayesrl.checks.simulation.playing import play_once
 from bayesrl.checks.simulation.populations import draw_effects, draw_groups
-from bayesrl.data.read import read_trials
-from bayesrl.data.task import Task
-from bayesrl.data.task_design import repeat_subjects, task_design
-from bayesrl.data.task_library import TaskLike, get_task
+from bayesrl.checks.simulation.stage import Stage
+from bayesrl.data.task_library import TaskLike
 from bayesrl.data.trials import Trials
-from bayesrl.engine.kernel import Kernel, resolve
+from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import parameter_table
 from bayesrl.engine.simulation import Player
-from bayesrl.engine.simulation_rewards import TaskRewards, reward_source
+from bayesrl.engine.simulation_rewards import reward_source
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws, Hierarchy
-from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.posterior import name_draws
 from bayesrl.inference.results import Fit
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.modeling.registry import ModelLike
 
 type Parameters = Mapping[str, Any] | pd.DataFrame | Literal["prior", "posterior", "group"]
-
-DEFAULT_SUBJECTS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -43,21 +39,18 @@ class Simulation(Trials):
         Each subject's true values, on the parameters' own scale.
     group : Series
         The true group level, named as in a fit's posterior. Empty for stated parameters.
-    draw : Draws or None
-        The same truth as a sampler holds it, for one chain and one draw.
     seed : int
     """
 
     model: Model
     parameters: pd.DataFrame
     seed: int
-    group: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
-    draw: Draws | None = None
+    group: pd.Series
 
 
 def simulate(
     design: TaskLike | Trials | pd.DataFrame,
-    model: ModelLike | Fit | Hierarchy,
+    model: ModelLike | Fit,
     parameters: Parameters | None = None,
     *,
     n_subjects: int | None = None,
@@ -96,132 +89,55 @@ def simulate(
     """
     seed = checked_seed(seed)
     rng = np.random.default_rng(seed)
-    origin = model.hierarchy if isinstance(model, Fit) else model
-    if parameters is None:
-        own = "posterior" if n_subjects is None else "group"
-        parameters = own if isinstance(model, Fit) else "prior"
-    _check_source(parameters, model)
-    source = parameters if isinstance(parameters, str) else "stated"
+    parameters = _checked_source(parameters, model, n_subjects)
     given_trials = isinstance(design, Trials | pd.DataFrame)
-    if source == "posterior" and n_subjects is not None:
-        raise BayesrlError("A fit's own subjects are fixed in number. Use 'group' for new ones.")
-    # Values labelled by subject belong to those subjects of the trials, however many there are.
-    by_label = given_trials and n_subjects is None and _names_subjects(parameters)
-    if n_subjects is None and not isinstance(parameters, str) and not by_label:
-        n_subjects = _count_values(parameters)
-    stage = _Stage.lay_out(design, origin, n_subjects, task, rng)
-    if isinstance(model, Fit) and source == "posterior" and not given_trials:
-        stage = replace(stage, trials=_relabelled(stage.trials, model.trials.subjects))
-    trials, truth = stage.trials, {}
     if isinstance(parameters, str):
-        hierarchy = stage.hierarchy(origin)
+        stage = Stage.lay_out(design, model, n_subjects, task, rng)
+        if isinstance(model, Fit) and parameters == "posterior" and not given_trials:
+            stage = stage.relabelled(model.trials.subjects)
+        hierarchy = stage.hierarchy()
         draw = _draw_truth(hierarchy, model, parameters, rng)
         kernel, points = hierarchy.kernel(), draw.effects[0, 0]
         values, group = _name_truth(hierarchy, draw)
-        truth = {"group": group, "draw": draw}
     else:
-        kernel = Kernel(trials, stage.model)
-        stated = parameters if by_label else _by_subject(parameters, trials)
-        points = parameter_table(kernel.model, stated, trials.subjects)
-        values = pd.DataFrame(points, trials.subjects, [p.name for p in kernel.model.free])
-    player = Player(kernel, reward_source(trials, stage.task))
+        # Values labelled by subject belong to those subjects of the trials, however many there are.
+        by_label = given_trials and n_subjects is None and _names_subjects(parameters)
+        if n_subjects is None and not by_label:
+            n_subjects = _count_values(parameters)
+        stage = Stage.lay_out(design, model, n_subjects, task, rng)
+        kernel, subjects = Kernel(stage.trials, stage.model), stage.trials.subjects
+        stated = parameters if by_label else _by_subject(parameters, stage.trials)
+        points = parameter_table(kernel.model, stated, subjects)
+        values = pd.DataFrame(points, subjects, [p.name for p in kernel.model.free])
+        group = pd.Series(dtype=float)
+    player = Player(kernel, reward_source(stage.trials, stage.task))
     played = play_once(player, points, rng)
     state = {f.name: getattr(played, f.name) for f in fields(Trials)}
     state["notes"] = _notes(kernel.model, player, seed)
-    return Simulation(**state, **truth, model=kernel.model, parameters=values, seed=seed)
+    return Simulation(**state, model=kernel.model, parameters=values, seed=seed, group=group)
 
 
-def checked_seed(seed: int | None) -> int:
-    """Refuse a seed that is not a whole number, and draw one where there is none."""
-    if seed is None:
-        return int(np.random.default_rng().integers(2**31))
-    return checked_count("seed", seed, lowest=0)
-
-
-def checked_count(name: str, count: int, lowest: int = 1) -> int:
-    """Refuse a count that is not a whole number, or is too small."""
-    if not isinstance(count, Integral) or count < lowest:
-        raise BayesrlError(f"{name} must be a whole number, {lowest} or more, not {count!r}.")
-    return int(count)
-
-
-def resolve_for_task(model: Model, task: Task) -> Model:
-    """State the reward scale and starting value from the task alone, whatever is then chosen."""
-    rng = np.random.default_rng(0)
-    trials = task_design(task, -(-2000 // task.n_trials), rng)
-    source = TaskRewards(task, trials)
-    rewards = source.draw(rng, slice(None), 1)[source.index >= 0]
-    possible = [payoff.outcomes[0] for payoff in source.payoffs]
-    return model.resolve(np.concatenate([rewards.ravel(), *possible]))
-
-
-@dataclass(frozen=True)
-class _Stage:
-    """The trials to play, the task that pays, and the resolved model."""
-
-    trials: Trials
-    task: Task | None
-    model: Model
-    rows: np.ndarray | None  # where the trials are a hierarchy's own: the row of it behind each
-
-    @classmethod
-    def lay_out(
-        cls, design: Any, origin: Any, count: int | None, task: Any, rng: np.random.Generator
-    ) -> "_Stage":
-        fitted = origin.trials if isinstance(origin, Hierarchy) else None
-        model = get_model(origin if fitted is None else origin.model)
-        count = None if count is None else checked_count("n_subjects", count)
-        if not isinstance(design, Trials | pd.DataFrame):
-            if task is not None:
-                raise BayesrlError("The design is a task already. Give task only with trials.")
-            task = get_task(design)
-            count = count or (DEFAULT_SUBJECTS if fitted is None else fitted.n_subjects)
-            return cls(task_design(task, count, rng), task, resolve_for_task(model, task), None)
-        trials = read_trials(design)
-        model, rows = resolve(model, trials), np.arange(len(trials))
-        own = fitted is not None and fitted.fingerprint == trials.fingerprint
-        if count not in (None, trials.n_subjects):
-            trials, rows = repeat_subjects(trials, np.arange(count) % trials.n_subjects)
-        return cls(trials, None if task is None else get_task(task), model, rows if own else None)
-
-    def hierarchy(self, origin: Any) -> Hierarchy:
-        """Carry a hierarchy's covariates over to these trials."""
-        trials = self.trials
-        if not isinstance(origin, Hierarchy):
-            return build_hierarchy(trials, self.model)
-        if self.rows is not None:
-            design = origin.design[origin.trials.subject_index[self.rows[trials.bounds[:-1]]]]
-            covariates = origin.covariates[self.rows]
-        elif origin.covariates.size or (origin.design != origin.design[0]).any():
-            raise BayesrlError(
-                "This fit's parameters depend on covariates of its own trials. Give fit.trials as "
-                "the design, with task= for other rewards or n_subjects= for more subjects."
-            )
-        else:
-            design = origin.design[np.zeros(trials.n_subjects, int)]
-            covariates = np.empty((len(trials), 0))
-        return replace(origin, trials=trials, design=design, covariates=covariates)
-
-
-def _check_source(parameters: Any, model: Any) -> None:
+def _checked_source(parameters: Any, model: Any, n_subjects: int | None) -> Parameters:
+    """Fill in the default source of parameters, and refuse one that the model cannot give."""
+    if isinstance(parameters, Mapping | pd.DataFrame):
+        return parameters
     allowed = ("prior", "posterior", "group") if isinstance(model, Fit) else ("prior",)
-    if not isinstance(parameters, Mapping | pd.DataFrame) and not (
-        isinstance(parameters, str) and parameters in allowed
-    ):
+    if parameters is None:
+        own = "posterior" if n_subjects is None else "group"
+        parameters = own if isinstance(model, Fit) else "prior"
+    if not (isinstance(parameters, str) and parameters in allowed):
         raise BayesrlError(
             "parameters must be a dict of values, a DataFrame or 'prior'. With a fit in place of "
             "the model it can also be 'posterior' or 'group'."
         )
+    if parameters == "posterior" and n_subjects is not None:
+        raise BayesrlError("A fit's own subjects are fixed in number. Use 'group' for new ones.")
+    return parameters
 
 
 def _names_subjects(parameters: Any) -> bool:
-    columns = [] if isinstance(parameters, str) else [parameters[name] for name in parameters]
+    columns = (parameters[name] for name in parameters)
     return any(isinstance(v, pd.Series) and v.index.name == "subject" for v in columns)
-
-
-def _relabelled(trials: Trials, subjects: pd.Index) -> Trials:
-    table = trials.table.assign(subject=subjects[trials.subject_index])
-    return replace(trials, table=table, subjects=subjects)
 
 
 def _count_values(parameters: Mapping[str, Any] | pd.DataFrame) -> int | None:
@@ -269,31 +185,6 @@ def _name_truth(hierarchy: Hierarchy, draw: Draws) -> tuple[pd.DataFrame, pd.Ser
         for label, part in parts.items():
             (own if part.dims else group)[label] = part.values
     return pd.DataFrame(own, hierarchy.trials.subjects), pd.Series(group, dtype=float)
-
-
-def play_once(player: Player, points: np.ndarray, rng: np.random.Generator) -> Trials:
-    """Play each subject's trials at their own row of ``points``."""
-    trials = player.kernel.trials
-    noise = player.noise(rng, slice(None), 1)
-    played = [
-        player.play(s, point[None], noise.rows(player.rows(s))) for s, point in enumerate(points)
-    ]
-    choice, reward = (np.concatenate(part)[:, 0] for part in zip(*played, strict=True))
-    columns = {"choice": pd.Categorical.from_codes(choice, trials.options), "reward": reward}
-    outcomes = None
-    if trials.outcomes is not None:
-        outcomes = trials.outcomes.copy()
-        row, position = np.nonzero(player.offered >= 0)
-        outcomes[row, player.offered[row, position]] = noise.outcomes[row, position, 0]
-        outcomes[~np.asarray(player.shown)] = np.nan
-        outcomes[np.arange(len(trials)), choice] = reward
-        columns |= {
-            f"reward_{x}": column for x, column in zip(trials.options, outcomes.T, strict=True)
-        }
-    table = trials.table.assign(**columns)
-    return replace(
-        trials, table=table, choice=choice.astype(np.int32), reward=reward, outcomes=outcomes
-    )
 
 
 def _notes(model: Model, player: Player, seed: int) -> tuple[str, ...]:

@@ -49,7 +49,7 @@ class ModelRecovery(Replicated):
         if criterion not in CRITERIA or level not in ("study", "subject"):
             raise BayesrlError("criterion is 'loo' or 'bic', and level is 'study' or 'subject'.")
         units = ["model", "replicate", *["subject"] * (level == "subject")]
-        shares = wins(self.table, criterion, units).groupby("model").mean()
+        shares = win_shares(self.table, criterion, units).groupby("model").mean()
         names = list(self.scenarios)
         return shares.reindex(index=names, columns=names).rename_axis(index="true", columns="best")
 
@@ -75,7 +75,7 @@ class ModelRecovery(Replicated):
         return pd.concat({name: self.confusion(name) for name in CRITERIA}, names=["criterion"])
 
 
-def wins(table: pd.DataFrame, criterion: Criterion, units: list[str]) -> pd.DataFrame:
+def win_shares(table: pd.DataFrame, criterion: Criterion, units: list[str]) -> pd.DataFrame:
     """Give each fitted model's share of the win in each unit."""
     scores = table.groupby([*units, "fitted"])[criterion].sum(skipna=False).unstack()
     scores = -scores if criterion == "bic" else scores

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from bayesrl.checks.simulation.simulate import checked_count
-from bayesrl.checks.studies.model_recovery import CRITERIA, Comparing, wins
+from bayesrl.arguments import checked_count
+from bayesrl.checks.studies.model_recovery import CRITERIA, Comparing, win_shares
 from bayesrl.checks.studies.replication import (
     FAILED,
     UNCONVERGED,
@@ -23,7 +23,8 @@ from bayesrl.checks.studies.scenario import Effect, Scenario
 from bayesrl.data.task import Task
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws
-from bayesrl.inference.results import INTERVAL, Fit
+from bayesrl.inference.results import Fit
+from bayesrl.stats.intervals import INTERVAL, interval
 
 _CELL = ["model", "subjects", "trials"]
 
@@ -66,7 +67,7 @@ class DesignPlan(Replicated):
     def _successes(self) -> dict[str, pd.Series]:
         if self.effect:
             return {"interval": self.table.set_index(_CELL)["detected"]}
-        shares = {name: wins(self.table, name, [*_CELL, "replicate"]) for name in CRITERIA}
+        shares = {name: win_shares(self.table, name, [*_CELL, "replicate"]) for name in CRITERIA}
         return {
             name: table.apply(lambda row: row[row.name[0]], axis=1)
             for name, table in shares.items()
@@ -78,7 +79,7 @@ class _Detecting(Replicate):
         assert self.scenario.effect
         name, first, second = self.scenario.effect
         difference = fits[0].posterior[f"effect_{name}"].values
-        lower, upper = np.quantile(difference, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
+        lower, upper = interval(difference)
         detected = (lower > 0 and second >= first) or (upper < 0 and second <= first)
         return pd.DataFrame({"lower": [lower], "upper": [upper], "detected": [detected]})
 

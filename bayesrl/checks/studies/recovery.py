@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.checks.studies.replication import Origins, Replicate, Replicated, Setup
-from bayesrl.inference.convergence import flatten
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.mle import fit_mle
-from bayesrl.inference.posterior import group_variables, name_draws
-from bayesrl.inference.results import INTERVAL, Fit
+from bayesrl.inference.posterior import flatten, group_variables, name_draws
+from bayesrl.inference.results import Fit
+from bayesrl.stats.intervals import interval
 
 METHODS = ("hierarchical", "mle")
 
@@ -86,7 +86,7 @@ class _Estimating(Replicate):
         parts = []
         for variable in [*(fit.posterior[name] for name in own), *group_variables(fit.posterior)]:
             name, (entries, draws) = variable.name, flatten(variable)
-            lower, upper = np.quantile(draws, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2], (0, 1))
+            lower, upper = interval(draws, (0, 1))
             labels = {"level": "group", "quantity": entries, "subject": "", "mle": np.nan}
             if name in own:
                 subjects = fit.trials.subjects.astype(str)

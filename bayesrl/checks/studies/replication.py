@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.simulation.simulate import checked_count
+from bayesrl.arguments import by_name, checked_count
 from bayesrl.checks.studies.scenario import Scenario, configured
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
@@ -116,16 +116,9 @@ class Setup:
         structure = Structure(
             **{f.name: take(f.name) for f in fields(Structure) if f.name in given}
         )
-        listed: Any = models if isinstance(models, list | tuple | Mapping) else [models]
         size, task = take("n_subjects", None), take("task", None)
-        origins = listed.values() if isinstance(listed, Mapping) else listed
-        made = [Scenario.of(design, origin, size, task) for origin in origins]
-        names = list(listed) if isinstance(listed, Mapping) else [s.model.name for s in made]
-        if not names or len(set(names)) < len(names):
-            raise BayesrlError(
-                "Give one or more models, each with its own name, or a dict of them."
-            )
-        scenarios = configured(dict(zip(names, made, strict=True)), structure, take("group", {}))
+        made = by_name(models, lambda m: Scenario.of(design, m, size, task), lambda s: s.model.name)
+        scenarios = configured(made, structure, take("group", {}))
         store = Store(Path(take("store")).expanduser()) if "store" in given else None
         scheduler, show = take("scheduler", None), take("progressbar", is_watched())
         sampling = Sampling.from_keywords(**{"seed": DEFAULT_SEED} | given)

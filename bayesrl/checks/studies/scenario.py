@@ -5,22 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
+from bayesrl.arguments import checked_count
+from bayesrl.checks.simulation.playing import play_once
 from bayesrl.checks.simulation.populations import draw_effects, draw_groups
-from bayesrl.checks.simulation.simulate import (
-    DEFAULT_SUBJECTS,
-    checked_count,
-    play_once,
-    resolve_for_task,
-)
-from bayesrl.data.read import read_trials
+from bayesrl.checks.simulation.stage import read_design, usual_subjects
 from bayesrl.data.task import Task
 from bayesrl.data.task_design import repeat_subjects, task_design
-from bayesrl.data.task_library import get_task
 from bayesrl.data.trials import Trials
-from bayesrl.engine.kernel import resolve
 from bayesrl.engine.simulation import Player
 from bayesrl.engine.simulation_rewards import reward_source
 from bayesrl.errors import BayesrlError
@@ -30,7 +23,7 @@ from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.results import Fit
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.parameters import Parameter, is_number
-from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.modeling.registry import ModelLike
 from bayesrl.wording import suggest
 
 # The column that divides the subjects of a stated effect.
@@ -79,23 +72,13 @@ class Scenario:
     @classmethod
     def of(cls, design: Any, origin: ModelLike | Fit, n_subjects: int | None, task: Any) -> Self:
         """Take a user's design, and a model or a fit."""
-        fitted = origin if isinstance(origin, Fit) else None
-        model = origin.model if isinstance(origin, Fit) else get_model(origin)
-        if isinstance(design, Trials | pd.DataFrame):
-            design = read_trials(design)
-            model, usual = resolve(model, design), design.n_subjects
-            task = None if task is None else get_task(task)
-        elif task is not None:
-            raise BayesrlError("The design is a task already. Give task only with trials.")
-        else:
-            design = task = get_task(design)
-            model = resolve_for_task(model, task)
-            usual = fitted.trials.n_subjects if fitted else DEFAULT_SUBJECTS
-        count = checked_count("n_subjects", usual if n_subjects is None else n_subjects, lowest=2)
-        if fitted is None:
+        design, task, model = read_design(design, task, origin)
+        count = usual_subjects(design, origin) if n_subjects is None else n_subjects
+        count = checked_count("n_subjects", count, lowest=2)
+        if not isinstance(origin, Fit):
             return cls(design, task, model, Structure(), count)
-        terms = tuple(term.name for term in fitted.hierarchy.terms)
-        return cls(design, task, model, fitted.structure, count, fitted.sampled(1000)[0], terms)
+        terms = tuple(term.name for term in origin.hierarchy.terms)
+        return cls(design, task, model, origin.structure, count, origin.sampled(1000)[0], terms)
 
     @property
     def n_trials(self) -> int:
@@ -152,10 +135,11 @@ class Scenario:
                 )
             group[[names.index(name) for name in self.terms]] = rng.choice(self.posterior)
         for name, value in self.stated.items():
-            if name.startswith("sigma_") and name in names:
+            if name.startswith("sigma_"):
                 if not (is_number(value) and value > 0):
                     raise BayesrlError(f"{name} must be a number above 0, not {value!r}.")
-                group[names.index(name)] = np.log(value)
+                # Where subjects have a value for each condition, each has an SD of this name.
+                group[[other.partition("[")[0] == name for other in names]] = np.log(value)
             else:
                 probit = _probit(hierarchy.design_of(name).parameter, value)
                 group[names.index(f"mu_{name}")] = probit

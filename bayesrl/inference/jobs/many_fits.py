@@ -26,14 +26,15 @@ class _Fitting:
     show: bool = field(compare=False)
 
     def __call__(self, number: int, cores: int) -> Record:
-        idata = sample(self.hierarchy, replace(self.settings, cores=cores), self.show).idata
-        sampled = idata.children["unconstrained_posterior"].data_vars
-        stats = idata.children["sample_stats"].data_vars if "sample_stats" in idata else {}
-        return (
-            {str(name): variable.values for name, variable in sampled.items()}
-            | {f"{_STAT}{name}": variable.values for name, variable in stats.items()}
-            | {"rounds": np.array(idata.attrs["rounds"]), "seed": np.array(str(self.settings.seed))}
-        )
+        fit = sample(self.hierarchy, replace(self.settings, cores=cores), self.show)
+        draws = fit.draws
+        return {
+            "group": draws.group,
+            "effects": draws.effects,
+            **{f"{_STAT}{name}": variable.values for name, variable in (draws.stats or {}).items()},
+            "rounds": np.array(fit.idata.attrs["rounds"]),
+            "seed": np.array(str(self.settings.seed)),
+        }
 
 
 def fit_many(
