@@ -35,7 +35,7 @@ class Study:
     trials: Trials
     title: str
     source: str
-    task: dict[str, Any] | None
+    task: str | dict[str, Any] | None
     models: list[str | dict[str, Any]]
     fit: dict[str, Any]
 
@@ -55,7 +55,7 @@ class StudyFile(Settings):
     title: str = ""
     source: str = ""
     data: _Data | None = None
-    task: dict[str, Any] | None = None
+    task: str | dict[str, Any] | None = None
     models: Several[str | dict[str, Any]] = Field(default_factory=list)
     fit: dict[str, Any] = Field(default_factory=dict)
 
@@ -67,13 +67,18 @@ def read_study_file(path: str | Path, **settings: Any) -> StudyFile:
     except OSError as error:
         raise DataError(f"The study file {path} cannot be read: {error.strerror}.") from None
     except tomllib.TOMLDecodeError as error:
-        raise DataError(f"{path} is not valid TOML: {error}.") from None
-    if spec.get("format", FORMAT) != FORMAT:
+        raise DataError(
+            f"{path} is not valid TOML: {error}. Text goes in straight quotes, a path has / "
+            "between its folders, and true and false are in lower case."
+        ) from None
+    if str(spec.get("format", FORMAT)) != str(FORMAT):
         raise DataError(
             f"{path} has format {spec['format']!r}, and this version of bayesrl reads format "
             f"{FORMAT}. Upgrade bayesrl."
         )
     if isinstance(data := spec.get("data"), dict):
+        for key in data.keys() & StudyFile.model_fields.keys():
+            raise DataError(f"{path}: {key} is not a part of [data]. Move it above that line.")
         for key, value in settings.items():
             both_tables = isinstance(value, dict) and isinstance(data.get(key), dict)
             data[key] = data[key] | value if both_tables else value

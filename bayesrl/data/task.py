@@ -133,6 +133,11 @@ class Phase:
         counts = list(self.trials.values()) if isinstance(self.trials, Mapping) else [self.trials]
         if not counts or not all(isinstance(n, Integral) and n > 0 for n in counts):
             raise DataError(f"Phase {self.name!r}: trial counts must be whole numbers above 0.")
+        if any(flag not in (0, 1) for flag in (self.feedback, self.forgone, self.new_episode)):
+            raise DataError(
+                f"Phase {self.name!r}: feedback, forgone and new_episode are true or false, "
+                "without quotes."
+            )
 
 
 @dataclass(frozen=True)
@@ -172,7 +177,7 @@ class Task:
                 if len(set(menu) & set(self.options)) < len(menu):
                     raise DataError(
                         f"Phase {phase.name!r} names {'|'.join(map(str, menu))}. Name each "
-                        f"option once, from the task's: {listing(self.labels)}."
+                        f"option once, with only | between them, from: {listing(self.labels)}."
                     )
         if self.n_trials > MAX_TRIALS_PER_SUBJECT:
             raise DataError(f"A task can have at most {MAX_TRIALS_PER_SUBJECT:,} trials.")

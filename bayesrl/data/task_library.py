@@ -1,13 +1,13 @@
 """The built-in tasks, and finding a task by name or in a study file."""
 
 import inspect
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from bayesrl.data.task import Payoff, Phase, Task
 from bayesrl.errors import DataError
+from bayesrl.wording import suggest
 
 type TaskLike = Task | str | Path | Mapping[str, Any]
 
@@ -91,7 +91,7 @@ def get_task(task: TaskLike, /, **settings: Any) -> Task:
     Task
     """
     if isinstance(task, str) and task.lower() in _BUILT_IN:
-        return _built_in(task.lower(), settings)
+        return _built_in(task, settings)
     if settings:
         raise DataError(f"Only a built-in task takes settings: {', '.join(_BUILT_IN)}.")
     if isinstance(task, Task):
@@ -106,7 +106,8 @@ def get_task(task: TaskLike, /, **settings: Any) -> Task:
 
 
 def _built_in(name: str, settings: Mapping[str, Any]) -> Task:
-    build = _BUILT_IN[name]
+    if (build := _BUILT_IN.get(name.lower())) is None:
+        raise DataError(f"No built-in task is named {name!r}. {suggest(name, _BUILT_IN)}")
     try:
         return build(**settings)
     except TypeError:
@@ -116,23 +117,21 @@ def _built_in(name: str, settings: Mapping[str, Any]) -> Task:
 
 
 def _from_file(path: Path) -> Task:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("task")
-    except (OSError, ValueError) as error:
-        raise DataError(f"Cannot read the study file {path}: {error}") from None
-    if table is None:
+    from bayesrl.data.study import read_study_file
+
+    if (stated := read_study_file(path).task) is None:
         raise DataError(f"{path} states no task. Add a [task] table to it.")
-    return get_task(table)
+    return get_task(stated)
 
 
 def _from_table(table: Mapping[str, Any]) -> Task:
-    if "options" not in table and str(table.get("name")).lower() in _BUILT_IN:
-        return get_task(table["name"], **{key: table[key] for key in table if key != "name"})
+    if "name" in table and not table.keys() & {"options", "phases"}:
+        return _built_in(str(table["name"]), {key: table[key] for key in table if key != "name"})
     from pydantic import TypeAdapter, ValidationError
 
+    from bayesrl.data.reading.layout import settings_error
+
     try:
-        return TypeAdapter(Task).validate_python(table)
+        return TypeAdapter(dict[str, Task]).validate_python({"task": table})["task"]
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(["task", *map(str, first["loc"])])
-        raise DataError(f"{where}: {first['msg'].removeprefix('Value error, ')}") from None
+        raise settings_error(error, "") from None

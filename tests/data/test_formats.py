@@ -203,6 +203,8 @@ def test_damage_gives_trials_or_a_clear_error(folder, name, at, cut, junk):
         ("subject,choice,reward / 1,A,inf / 1,B,0", "row 2: 'inf' is not a number"),
         ('subject,choice,reward / 1,A,"1,250" / 1,B,50', "fraction or thousands"),
         ("subject;choice;reward / 1;A;1.250 / 1;B;50", "fraction or thousands"),
+        ("subject,choice,reward / 1,A,50 / 1,B,-1.250", "row 3: '-1.250' could be a fraction"),
+        ("subject;choice;reward / 1;A;0,5 / 1;B;1,5 / 1;B;2.5", "row 4.*another decimal mark"),
     ],
 )
 def test_errors_name_the_place(read, lines, message):
@@ -223,6 +225,12 @@ def test_errors_name_the_place(read, lines, message):
 def test_spellings_of_numbers(read, cells, settings, rewards):
     trials = read("subject;choice;reward / 1;A;{} / 1;B;{}".format(*cells), **settings)
     assert trials.reward.tolist() == rewards
+
+
+@pytest.mark.parametrize("cells", [("1.250", "50.000"), ("1.125", "50"), ("0.250", "1")])
+def test_points_that_programs_write_are_decimal(read, cells):
+    trials = read("subject,choice,reward / 1,A,{} / 1,B,{}".format(*cells))
+    assert trials.reward.tolist() == list(map(float, cells))
 
 
 def test_ids_are_integers_only_if_all_are_plain(read):

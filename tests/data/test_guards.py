@@ -105,6 +105,23 @@ REFUSED = [
         )
         for name in ("dataset", "expName", "experiment_name", "file", "filename")
     ],
+    *[
+        (pd.concat([rows, rows]), "row 0 .*comes back.*add an experiment column", answer, result)
+        for rows in (BASE, table(block=LATE), PHASES.drop(columns="trial"))
+        for answer, result in [
+            ({"same_id": "continue"}, lambda trials: trials.new_episode.sum() == 3),
+            ({"same_id": "new_episode"}, lambda trials: trials.new_episode[::100].all()),
+        ]
+    ],
+    *[
+        (
+            table(choice=np.where(np.arange(N) < n, slip, usual.astype(str))),
+            "hardly ever chosen",
+            {"missed": slip},
+            missed(n / N),
+        )
+        for slip, n, usual in [("#REF!", 9, FOUR), ("01", 9, FOUR), ("Aa", 1, LETTER[SIDE + 1])]
+    ],
     (table(exp=TRIAL // 40), "changes within", columns(experiment=""), lambda t: t.n_subjects == 3),
     *[
         (
@@ -175,6 +192,19 @@ def test_sound_neighbours_are_read_as_they_stand(rows):
     assert trials.n_subjects == 3
     assert [trials.options[i] for i in trials.choice] == rows["choice"].astype(str).tolist()
     assert_array_equal(trials.reward, rows["reward"])
+
+
+@pytest.mark.parametrize("by", ["position", "block", "phase", "episode"])
+def test_ids_may_come_back_with_each_trial_or_stage(by):
+    rows = table(**{by: TRIAL if by == "position" else TRIAL // 25})[30:]
+    mixed = read_trials(rows.sort_values([by, "subject"]))
+    assert_array_equal(mixed.table.sort_values("subject", kind="stable")["reward"], rows["reward"])
+
+
+def test_stacked_tables_are_not_divided_by_guesswork():
+    with pytest.raises(DataError, match="add an experiment column"):
+        read_trials(pd.concat([BASE, BASE]), same_id="different_people")
+    assert read_trials(stacked("wave"), columns={"experiment": "wave"}).n_subjects == 6
 
 
 @pytest.mark.parametrize("placeholder", [-999, -1, 0, 999])

@@ -97,6 +97,8 @@ def test_a_study_file(write):
         ("[data]\nfiles = 'a.csv'\ncolums = {}", "s.toml: data: 'colums'.*Did you mean 'columns'"),
         ("[data]\nfiles = [{ pth = 'a.csv' }]", "Did you mean 'path'"),
         ("[data]\nfiles = 'a.csv'\nkeep = { rt = { mn = 1 } }", "Did you mean 'min'"),
+        ("[data]\nfiles = 'a.csv'\nmodels = 'delta'", "models is not a part of"),
+        ("[data]\nfiles = 'a.csv'\n[data.columns]\nmissed = 0", "missed is a setting of its own"),
         ("[data]", "data.files: Field required"),
         ("format = 2\nnew = 1", "Upgrade"),
         ("title = ", "not valid TOML"),

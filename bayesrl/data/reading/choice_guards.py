@@ -33,6 +33,7 @@ def check_choices(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
         if not reader.codes("choice"):
             _measurements(reader, choices)
             _missed_codes(reader, choices, reward)
+            _slips(reader, choices)
 
 
 def _measurements(reader: Reader, choices: Choices) -> None:
@@ -67,8 +68,8 @@ def _missed_codes(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
                 rows,
                 reader.roles["choice"][0],
                 "is never rewarded and looks like a code for no response. If it is one, set "
-                f'missed = ["{label}"]. If it is an option, list them all: '
-                f"options = {choices.options}.".replace("'", '"'),
+                f"missed = {_toml([label])}. If it is an option, list them all: "
+                f"options = {_toml(choices.options)}.",
             )
 
 
@@ -92,6 +93,22 @@ def _is_unpaid_code(chosen: pd.Categorical, code: int, reward: np.ndarray, rare:
     likeliest = pd.Series(reward[others] == paid[0]).groupby(chosen.codes[others]).mean().max()
     varied = (by_option.min() < by_option.max()).all() or number < 0
     return bool(varied and likeliest ** len(paid) < (0.01 if number == 0 else 0.5))
+
+
+def _slips(reader: Reader, choices: Choices) -> None:
+    """Refuse a stray label, which would be an option on every trial of every subject."""
+    chosen = choices.chosen
+    if len(chosen.categories) < 3:
+        return
+    counts = cells.counts(chosen)
+    numbered = np.asarray(chosen.categories.str.fullmatch(r"0|-?[1-9][0-9]*"))
+    odd_one_out = ~numbered & (counts[numbered].sum() > 0.9 * counts.sum())
+    reader.rows.refuse(
+        cells.among(odd_one_out | (counts < counts.mean() / 50), chosen),
+        reader.roles["choice"][0],
+        "is hardly ever chosen, and may be a slip. Correct it, or list it in missed if it means no "
+        f"response. If it is an option, list them all: options = {_toml(choices.options)}.",
+    )
 
 
 def _unread_offers(reader: Reader, choices: Choices) -> None:
@@ -163,4 +180,8 @@ def _options_in(text: str, options: set[str]) -> set[str]:
 
 
 def _as_setting(names: list[str]) -> str:
-    return json.dumps(names if names[1:] else names[0], ensure_ascii=False)
+    return _toml(names if names[1:] else names[0])
+
+
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)

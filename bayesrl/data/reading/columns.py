@@ -81,6 +81,8 @@ def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
     """Return the columns of each role: those stated, else the one with a usual name."""
     roles: Roles = {}
     for role in [*layout.columns, *layout.codes]:
+        if role in Layout.model_fields:
+            raise DataError(f"{role} is a setting of its own. Move it up, to just below [data].")
         if role not in _ROLES and not role.startswith("reward_"):
             raise DataError(
                 f"{role!r} is not a role that a column can have. {suggest(role, _ROLES)}"

@@ -33,7 +33,7 @@ def filter_rows(reader: Reader) -> None:
         unwanted.append((matching(reader, tests), f"where {describe_tests(tests)}"))
     subject, choice = reader.roles["subject"][0], reader.roles["choice"][0]
     if (again := cell_is("subject", subject)).any():
-        unwanted.append((again & cell_is("choice", choice), "that repeat the header"))
+        unwanted.append((again & cell_is("choice", choice), "with the header again"))
     if (blank := cell_is("subject", "")).any():
         unwanted.append((blank & cell_is("choice", ""), "with neither a subject nor a choice"))
     if (total := cell_is("subject", "total")).any():

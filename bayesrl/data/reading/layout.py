@@ -10,6 +10,18 @@ from bayesrl.errors import DataError
 from bayesrl.wording import suggest
 
 
+def settings_error(error: ValidationError, origin: str) -> DataError:
+    """Give the first thing that is wrong with some settings, and the key where it is."""
+    # A misspelt key also leaves the right one missing, but it is the cause.
+    first = min(error.errors(), key=lambda found: found["type"] == "missing")
+    keys = [key for key in first["loc"] if isinstance(key, str) and "[" not in key]
+    path = ".".join(key for key in keys if key not in ("int", "float", "str", "Payoff"))
+    message = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "unexpected_keyword_argument":
+        message = "there is no such setting."
+    return DataError(": ".join(filter(None, [origin, path, message])))
+
+
 def _as_text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float | np.generic) else value
 
@@ -41,10 +53,7 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            first = error.errors()[0]
-            path = ".".join(part for part in map(str, first["loc"]) if part.isidentifier())
-            message = first["msg"].removeprefix("Value error, ")
-            raise DataError(": ".join(filter(None, [origin, path, message]))) from None
+            raise settings_error(error, origin) from None
 
 
 class Range(Settings):

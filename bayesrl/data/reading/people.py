@@ -119,9 +119,9 @@ def settle_ids(reader: Reader, labels: Labels, trial: np.ndarray | None) -> Labe
         if answer == "continue":
             continued[name] = split
         else:
-            role = "experiment" if answer == "different_people" else "episode"
-            parts = [split, labels[role]] if role in labels else [split]
-            labels[role] = cells.relabel(cells.joined, *parts)
+            _divide(labels, "experiment" if answer == "different_people" else "episode", split)
+    if trial is None:  # trial numbers would repeat, which `order` refuses
+        _settle_returns(reader, labels, continued)
     return continued
 
 
@@ -135,6 +135,45 @@ def repeats(person: np.ndarray, stages: Labels, trial: np.ndarray) -> int:
     """Count the rows that nothing tells apart from an earlier one."""
     keys = [person, *(stage.codes for stage in stages.values()), trial]
     return len(trial) - cells.n_distinct(*keys)
+
+
+def _divide(labels: Labels, role: str, split: pd.Categorical) -> None:
+    parts = [split, labels[role]] if role in labels else [split]
+    labels[role] = cells.relabel(cells.joined, *parts)
+
+
+def _settle_returns(reader: Reader, labels: Labels, continued: Labels) -> None:
+    """Decide about ids that come back after other people's rows, as when tables are stacked."""
+    person, answer = person_codes(labels), reader.layout.same_id
+    returns = _unexplained_returns(person, read_stages(reader, labels | continued))
+    if not returns.any():
+        return
+    if answer not in ("continue", "new_episode"):
+        # Where one table ends is not known for sure, so no setting can stand in for the column.
+        reader.rows.refuse(
+            returns,
+            reader.roles["subject"][0],
+            "is an id that comes back after other subjects' rows, as if tables were stacked. If "
+            "these are different people, add an experiment column, or name it in "
+            "columns.experiment. If they are one person, with rows in the order played, set "
+            'same_id = "new_episode" if learning starts afresh, or "continue".',
+        )
+    reader.note(f"An id that comes back after others is read as: {str(answer).replace('_', ' ')}.")
+    if answer == "new_episode":
+        _divide(labels, "episode", cells.labels(pd.Series(returns).groupby(person).cumsum() + 1))
+
+
+def _unexplained_returns(person: np.ndarray, stages: Labels) -> np.ndarray:
+    """Mark the rows where a person comes back, but not to a new block, phase or episode."""
+    returns = changes(person)
+    who, lengths = person[returns], np.diff(np.flatnonzero(returns), append=len(person))
+    # A row that stands alone among other people's is a sign of rows that are interleaved.
+    stretches = np.bincount(who)
+    stretches[who[lengths == 1]] = 0
+    if stretches.max() < 2:
+        return np.zeros_like(returns)
+    place = cells.joint(person, *(stage.codes for stage in stages.values()))
+    return returns & (stretches[person] > 1) & pd.Series(place).duplicated().to_numpy()
 
 
 def _settle_case(reader: Reader, labels: Labels, trial: np.ndarray | None) -> None:

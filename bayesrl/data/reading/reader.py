@@ -66,6 +66,8 @@ class Reader:
         fix = f"is not a number. Correct it, translate it in codes.{role}, or check columns.{role}."
         if np.isfinite(values[bad]).all():
             fix = 'could be a fraction or thousands. Set decimal = "." or decimal = ",".'
+        elif not cells.numbers(cells.without_unused(column[bad]), self.rows.marks)[1].any():
+            fix = "has another decimal mark than the rest of its column. Use one throughout."
         self.rows.refuse(bad & needed, name, fix)
         return np.where(bad, np.nan, values)
 

@@ -77,9 +77,13 @@ def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
         names = ["", *names]  # R writes no name above its row names
     if len(data) / len("".join(lines)) * len(lines) > MAX_ROWS / 2:
         check_rows(data.count(b"\n") - start)
-    marks = layout.decimal or (",." if delimiter == ";" else ".,")
-    keys = [name_key(name) for name in names if marks[0] == "."] + [""] * width
-    known = known_names(layout)
+    known, keys = known_names(layout), [*map(name_key, names), *[""] * width]
+    european = delimiter == ";" or any(
+        key in known and _has_thousands_points(column)
+        for column, key in zip(sample, keys, strict=False)
+    )
+    marks = layout.decimal or (",." if european else ".,")
+    keys = keys if marks[0] == "." else [""] * width  # Arrow reads only decimal points
     types = [_type(column, key, known) for column, key in zip(sample, keys, strict=False)]
     offset = len("".join(lines[: head[start - 1][1] if start else 0]).encode())
     frame = _Body(pa.py_buffer(data)[offset:], start, delimiter, b'"' in data).parse(types)
@@ -99,6 +103,16 @@ def _delimiter(lines: list[str]) -> str:
     sample = "\n".join(line.rstrip("\r\n")[:2000] for line in lines[:HEAD_ROWS] if line.strip())
     dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", " "])
     return (dialect and dialect.delimiter) or ","
+
+
+def _has_thousands_points(sample: Sequence[str]) -> bool:
+    """Tell whether a column is like 50 and 1.250. A program would write 50.000 or else 1.25."""
+    dotted = [cell.strip() for cell in sample if "." in cell.strip(" .")]
+    return (
+        any(cell.endswith("0") for cell in dotted)
+        and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+", cell) for cell in dotted)
+        and any(re.fullmatch(r" *[-+]?\d+ *", cell) for cell in sample)
+    )
 
 
 def _type(sample: Sequence[str], key: str, known: set[str]) -> pa.DataType:
