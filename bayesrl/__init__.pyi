@@ -65,7 +65,7 @@ from .reporting.figures.studies import plot_plan as plot_plan
 from .reporting.figures.studies import plot_ranks as plot_ranks
 from .reporting.figures.studies import plot_recovery as plot_recovery
 from .reporting.figures.studies import plot_trade_offs as plot_trade_offs
-from .reporting.run import Report as Report
+from .reporting.result import Report as Report
 from .reporting.run import analyse as analyse
 from .reporting.run import write_report as write_report
 from .reporting.studies import write_study as write_study

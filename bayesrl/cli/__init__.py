@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import typer
 
-from bayesrl.cli import check, compare, models, simulate, studies, terminal
-from bayesrl.cli.flags import with_flag_groups
+from bayesrl.cli import check, compare, demo, models, simulate, studies, terminal
+from bayesrl.cli.parsing import with_flag_groups
 from bayesrl.errors import BayesrlError, ConvergenceWarning
 
 COMMANDS = (
-    compare.demo,
+    demo.demo,
     check.check,
     compare.compare,
     compare.report,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bayesrl.cli import flags, terminal
+from bayesrl.cli import flags, parsing, terminal
 from bayesrl.errors import BayesrlError
 
 if TYPE_CHECKING:
@@ -48,8 +48,8 @@ def simulate(
     for path in (out, truth):
         check_new(path)
     grid = {
-        parameter: [flags.number(x, "--set") for x in flags.split(text)]
-        for parameter, text in flags.pairs(values, "--set", "alpha=0.3").items()
+        parameter: [parsing.number(x, "--set") for x in parsing.split(text)]
+        for parameter, text in parsing.pairs(values, "--set", "alpha=0.3").items()
     }
     parameters: Any = {parameter: listed[0] for parameter, listed in grid.items() if listed} or None
     if any(len(listed) > 1 for listed in grid.values()):

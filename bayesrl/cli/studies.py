@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bayesrl.cli import flags, terminal
+from bayesrl.cli import flags, parsing, terminal
 from bayesrl.cli.flags import Out, Text, Texts
 from bayesrl.errors import BayesrlError
 
@@ -90,8 +90,8 @@ def plan(
     if trials is not None:
         settings["trials"] = _counts(trials, "--trials")
     if effect is not None:
-        ((name, medians),) = flags.lists([effect], "--effect", "alpha=0.2,0.4").items()
-        settings["effect"] = {name: [flags.number(x, "--effect") for x in medians]}
+        ((name, medians),) = parsing.lists([effect], "--effect", "alpha=0.2,0.4").items()
+        settings["effect"] = {name: [parsing.number(x, "--effect") for x in medians]}
     _finish(context, [bayesrl.plan_design(where, models, **settings)], out)
 
 
@@ -115,9 +115,9 @@ def calibrate(
 
 
 def _counts(text: str, flag: str) -> list[int]:
-    if not all(part.isdecimal() for part in flags.split(text)):
+    if not all(part.isdecimal() for part in parsing.split(text)):
         raise BayesrlError(f"{flag} needs whole numbers, as in {flag} 20,40.")
-    return list(map(int, flags.split(text)))
+    return list(map(int, parsing.split(text)))
 
 
 def _open(
@@ -128,17 +128,17 @@ def _open(
     out: Path,
 ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """Give the design, the models or fits by name, and the keywords that all studies take."""
+    from bayesrl.cli.design import open_design
     from bayesrl.reporting.folder import RESUME_REPLICATES
     from bayesrl.reporting.studies import study_folder
-    from bayesrl.reporting.study_source import open_design
 
     store = study_folder(out).path / RESUME_REPLICATES
-    listed = None if study.models is None else flags.split(study.models)
+    listed = None if study.models is None else parsing.split(study.models)
     where = {"data_dir": reading.data_dir} | reading.settings()
     design, models, settings = open_design(words, listed, model.settings(), where)
-    stated = flags.pairs(study.group, "--group", "alpha=0.3")
+    stated = parsing.pairs(study.group, "--group", "alpha=0.3")
     given = {
-        "group": {name: flags.number(value, "--group") for name, value in stated.items()},
+        "group": {name: parsing.number(value, "--group") for name, value in stated.items()},
         "replicates": study.replicates,
         "task": study.task,
         "scheduler": study.scheduler,
@@ -151,7 +151,7 @@ def _finish(context: typer.Context, results: list[Any], out: Path) -> None:
     from bayesrl.reporting.page import REPORT
     from bayesrl.reporting.studies import write_study
 
-    command = flags.rerun_command(context, results[0].sampling.seed)
+    command = parsing.rerun_command(context, results[0].sampling.seed)
     page = write_study(results, out, command=command)
     terminal.say()
     for result in results:

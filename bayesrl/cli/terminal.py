@@ -7,7 +7,7 @@ from rich.console import Console
 from bayesrl.wording import printable
 
 if TYPE_CHECKING:
-    from bayesrl.reporting.run import Report
+    from bayesrl.reporting.result import Report
 
 
 def say(text: object = "", style: str = "", *, stderr: bool = False, wrap: bool = False) -> None:

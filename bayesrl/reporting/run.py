@@ -1,12 +1,9 @@
 """A whole comparison: fitting, the report, and the folder that holds them."""
 
-import html
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from bayesrl.data.read import TrialSource
 from bayesrl.data.study import Study
@@ -15,14 +12,15 @@ from bayesrl.inference.fitting import prepare
 from bayesrl.inference.jobs.many_fits import fit_many, unfinished_seed
 from bayesrl.inference.jobs.runner import Runner
 from bayesrl.inference.jobs.store import Store
-from bayesrl.inference.results import Fit
 from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis, Fits
 from bayesrl.reporting.contents import comparison_page
+from bayesrl.reporting.file_names import fit_files
 from bayesrl.reporting.folder import RESUME_FITS, Draft, ResultsFolder
 from bayesrl.reporting.page import REPORT, Page
-from bayesrl.reporting.plan import ModelSpec, Plan, Source, amended, make_plan, open_source
+from bayesrl.reporting.plan import Plan, amended, make_plan
+from bayesrl.reporting.result import Report
 from bayesrl.reporting.saved import open_fits, stamp
-from bayesrl.reporting.text import fit_files
+from bayesrl.reporting.source import ModelSpec, Source, open_source
 from bayesrl.wording import suggest
 
 type Announce = Callable[[str], None]
@@ -30,42 +28,6 @@ type Announce = Callable[[str], None]
 
 def _silent(step: str) -> None:
     pass
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Report:
-    """A finished comparison. Print it for the answer; a notebook shows the whole page.
-
-    Attributes
-    ----------
-    analysis : Analysis
-        Every figure function takes it in place of the fits, and then works nothing out again.
-    page : Page
-    path : Path or None
-        The HTML file, if one was written.
-    """
-
-    analysis: Analysis
-    page: Page
-    path: Path | None = None
-
-    @property
-    def fits(self) -> dict[str, Fit]:
-        """The fits by name."""
-        return self.analysis.fits
-
-    @property
-    def comparison(self) -> pd.DataFrame:
-        """The table of `compare` that the answer rests on."""
-        return self.analysis.comparison
-
-    def __repr__(self) -> str:
-        page = self.page
-        return "\n".join([*page.alerts, page.headline, *page.findings, *page.doubts])
-
-    def _repr_html_(self) -> str:
-        page = html.escape(self.page.to_html())
-        return f'<div><iframe srcdoc="{page}" width="100%" height="720"></iframe></div>'
 
 
 def analyse(

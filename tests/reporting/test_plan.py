@@ -5,7 +5,8 @@ import pytest
 
 import bayesrl
 from bayesrl import BayesrlError
-from bayesrl.reporting.plan import make_plan, open_source
+from bayesrl.reporting.plan import make_plan
+from bayesrl.reporting.source import open_source
 
 DATA = '[data]\nfiles = "trials.csv"\n'
 

@@ -7,8 +7,9 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bayesrl.reporting.file_names import fit_files
 from bayesrl.reporting.tables import Column, Table, to_csv
-from bayesrl.reporting.text import fit_files, series
+from bayesrl.reporting.text import series
 from bayesrl.wording import printable
 
 

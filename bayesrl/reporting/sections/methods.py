@@ -9,10 +9,11 @@ from bayesrl.inference.layout import describe_layout
 from bayesrl.inference.results import Fit
 from bayesrl.modeling.model import Model
 from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis
+from bayesrl.reporting.file_names import fit_files
 from bayesrl.reporting.page import Block, Code, Heading, Items, Section
 from bayesrl.reporting.saved import as_plain
 from bayesrl.reporting.sections.references import cited_in
-from bayesrl.reporting.text import fit_files, series
+from bayesrl.reporting.text import series
 from bayesrl.wording import count
 
 _ALL = 10**6

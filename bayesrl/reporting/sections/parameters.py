@@ -7,6 +7,7 @@ import pandas as pd
 from bayesrl.checks.latents import latents
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
+from bayesrl.reporting.file_names import file_stems
 from bayesrl.reporting.page import Plot, Section
 from bayesrl.reporting.tables import (
     INTERVAL_COLUMNS,
@@ -17,7 +18,7 @@ from bayesrl.reporting.tables import (
     Table,
     significant,
 )
-from bayesrl.reporting.text import file_stems, series
+from bayesrl.reporting.text import series
 
 
 def parameters(analysis: Analysis) -> Section | None:

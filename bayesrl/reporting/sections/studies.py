@@ -10,9 +10,10 @@ from bayesrl.checks.studies.planning import DesignPlan
 from bayesrl.checks.studies.recovery import METHODS, ParameterRecovery
 from bayesrl.reporting.figures import studies as figures
 from bayesrl.reporting.figures.studies import NAMES
+from bayesrl.reporting.file_names import file_stems
 from bayesrl.reporting.page import Block, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, significant, yes_no
-from bayesrl.reporting.text import file_stems, series
+from bayesrl.reporting.text import series
 from bayesrl.wording import count
 
 _QUANTITY, _CRITERION = Column("Quantity"), Column("Criterion")

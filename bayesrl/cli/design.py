@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from bayesrl.data.task_library import get_task, list_tasks
-from bayesrl.errors import BayesrlError
-from bayesrl.reporting.plan import DEFAULT_MODELS, named_models, open_source
+from bayesrl.errors import BayesrlError, ModelError
 from bayesrl.reporting.saved import open_fits
+from bayesrl.reporting.source import listed_models, open_source
 
 
 def open_design(
@@ -26,15 +26,18 @@ def open_design(
         analysis = open_fits(words)[0]
         return analysis.trials, analysis.fits, {"task": analysis.about.task}
     design: Any
-    stated: Any = []
     if len(words) == 1 and (words[0].lower() in list_tasks() or _has_no_data(first)):
-        design, settings, folder = get_task(words[0]), {}, Path()
+        design, source, settings = get_task(words[0]), None, {}
     else:
         source = open_source(words, **reading)
-        design, stated, folder = source.study.trials, source.study.models, source.folder
-        settings = source.study.fit | {"task": source.study.task}
-    specs = models or stated or DEFAULT_MODELS
-    return design, named_models(specs, Path() if models else folder, model_settings), settings
+        design, settings = source.study.trials, source.study.fit | {"task": source.study.task}
+    listed = listed_models(models, source, model_settings)
+    if any(entry.structure for entry in listed.values()):
+        raise ModelError(
+            "A model of this study has a hierarchy of its own. Run `bayesrl compare` first and "
+            "give its folder of results, or list plain models with --models."
+        )
+    return design, {name: entry.model for name, entry in listed.items()}, settings
 
 
 def _has_no_data(path: Path) -> bool:
