@@ -22,7 +22,9 @@ from .checks.studies.calibration import calibrate as calibrate
 from .checks.studies.model_recovery import recover_models as recover_models
 from .checks.studies.planning import plan_design as plan_design
 from .checks.studies.recovery import recover_parameters as recover_parameters
+from .data.describe import describe as describe
 from .data.read import read_trials as read_trials
+from .data.starter import starter_study as starter_study
 from .data.study import read_study as read_study
 from .data.task import Payoff as Payoff
 from .data.task import Phase as Phase

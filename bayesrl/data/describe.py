@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.reading.columns import SPELLINGS
-from bayesrl.data.trials import Trials
 from bayesrl.wording import listing, printable
 
 
@@ -91,17 +91,18 @@ class Description:
     __repr__ = __str__
 
 
-def describe(trials: Trials) -> Description:
+def describe(trials: TrialSource) -> Description:
     """Summarise trials: subjects, options, offers, rewards, and what was left out.
 
     Parameters
     ----------
-    trials : Trials
+    trials : Trials, DataFrame or path
 
     Returns
     -------
     Description
     """
+    trials = read_trials(trials)
     table, sizes, made = trials.table, np.diff(trials.bounds), trials.choice >= 0
     shown = trials.reward[~np.isnan(trials.reward)]
     offers = ["|".join(trials.options[i] for i in menu) for menu in trials.menus]

@@ -1,8 +1,6 @@
 """A commented study file to start from."""
 
-import json
 import os
-import re
 import textwrap
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +10,7 @@ from bayesrl.data.read import Paths, file_entries
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.build import trials_from_reader
 from bayesrl.data.reading.columns import find_roles
-from bayesrl.data.reading.layout import Layout
+from bayesrl.data.reading.layout import Layout, toml_pair
 from bayesrl.data.reading.mapping import open_reader
 from bayesrl.data.reading.rows import rows_from_files
 from bayesrl.data.study import FORMAT
@@ -97,9 +95,9 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
         ("data.columns", columns, _COLUMNS),
         ("data.codes", codes, _CODES),
     ]:
-        lines += ["", f"[{name}]", *(_pair(key, value) for key, value in stated.items())]
+        lines += ["", f"[{name}]", *(toml_pair(key, value) for key, value in stated.items())]
         lines += [
-            f"# {_pair(key, example)}  # {purpose}"
+            f"# {toml_pair(key, example)}  # {purpose}"
             for key, (example, purpose) in examples.items()
             if key not in stated
         ]
@@ -109,15 +107,3 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
 def _wrapped(remark: str) -> list[str]:
     """Keep a remark, which may quote the data, inside its comment."""
     return textwrap.wrap(printable(remark), 96) or [""]
-
-
-def _pair(key: str, value: Any) -> str:
-    return f"{key if re.fullmatch(r'[A-Za-z0-9_]+', key) else _toml(key)} = {_toml(value)}"
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pair(key, item) for key, item in value.items())} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

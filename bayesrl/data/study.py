@@ -63,7 +63,7 @@ class StudyFile(Settings):
 def read_study_file(path: str | Path, **settings: Any) -> StudyFile:
     """Read and check a study file, but not its data. `settings` override its [data] table."""
     try:
-        spec = tomllib.loads(decode(Path(path).read_bytes(), Layout()))
+        spec = tomllib.loads(decode(Path(path).expanduser().read_bytes(), Layout()))
     except OSError as error:
         raise DataError(f"The study file {path} cannot be read: {error.strerror}.") from None
     except tomllib.TOMLDecodeError as error:

@@ -134,8 +134,7 @@ class Model:
         Model
             The same model, with the reward scale and starting value stated.
         """
-        shown = rewards[~np.isnan(rewards)]
-        low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
+        shown, low, high = _shown(rewards)
         scale = self.reward_scale or max(-low, high) or 1.0
         start = self.rule.initial_value if self.initial_value is None else self.initial_value
         if start is None:
@@ -176,6 +175,11 @@ class Model:
 
 def middle_reward(rewards: np.ndarray) -> float:
     """Give the midpoint of two distinct rewards, or the mean of more; NaN is ignored."""
-    shown = rewards[~np.isnan(rewards)]
-    low, high = (float(shown.min()), float(shown.max())) if shown.size else (0.0, 0.0)
+    shown, low, high = _shown(rewards)
     return (low + high) / 2 if ((shown == low) | (shown == high)).all() else float(shown.mean())
+
+
+def _shown(rewards: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Give the rewards that were shown, and the lowest and the highest."""
+    shown = rewards[~np.isnan(rewards)]
+    return (shown, float(shown.min()), float(shown.max())) if shown.size else (shown, 0.0, 0.0)

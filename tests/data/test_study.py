@@ -111,6 +111,14 @@ def test_mistakes_in_a_study_file(write, text, message):
         read_study("s.toml")
 
 
+def test_paths_may_start_at_home(write, tmp_path, monkeypatch):
+    write({"s.toml": "task = 'abcd'\n[data]\nfiles = 'a.csv'", "a.csv": ONE})
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert len(read_trials("~/s.toml")) == len(read_trials("~/a.csv")) == 2
+    assert read_study("~/s.toml").task == "abcd"
+
+
 def test_a_starter_reads_as_the_data_do(write):
     write({"d/a.csv": 'Subj,"key\n""x",outcome\n1,A,1\n1,B,0\n1,0,\n'})
     settings = {"columns": {"choice": 'key\n"x'}, "missed": [0], "keep": {"outcome": {"min": 0}}}

@@ -1,6 +1,5 @@
 """Refusals of choices that can be read but probably do not mean what they seem to."""
 
-import json
 import re
 from collections import defaultdict
 from itertools import combinations
@@ -11,6 +10,7 @@ import pandas as pd
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.choices import Choices
 from bayesrl.data.reading.columns import name_key
+from bayesrl.data.reading.layout import as_toml
 from bayesrl.data.reading.reader import Reader
 from bayesrl.errors import DataError
 from bayesrl.wording import listing
@@ -68,8 +68,8 @@ def _missed_codes(reader: Reader, choices: Choices, reward: np.ndarray) -> None:
                 rows,
                 reader.roles["choice"][0],
                 "is never rewarded and looks like a code for no response. If it is one, set "
-                f"missed = {_toml([label])}. If it is an option, list them all: "
-                f"options = {_toml(choices.options)}.",
+                f"missed = {as_toml([label])}. If it is an option, list them all: "
+                f"options = {as_toml(choices.options)}.",
             )
 
 
@@ -107,7 +107,7 @@ def _slips(reader: Reader, choices: Choices) -> None:
         cells.among(odd_one_out | (counts < counts.mean() / 50), chosen),
         reader.roles["choice"][0],
         "is hardly ever chosen, and may be a slip. Correct it, or list it in missed if it means no "
-        f"response. If it is an option, list them all: options = {_toml(choices.options)}.",
+        f"response. If it is an option, list them all: options = {as_toml(choices.options)}.",
     )
 
 
@@ -180,8 +180,4 @@ def _options_in(text: str, options: set[str]) -> set[str]:
 
 
 def _as_setting(names: list[str]) -> str:
-    return _toml(names if names[1:] else names[0])
-
-
-def _toml(value: str | list[str]) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return as_toml(names if names[1:] else names[0])

@@ -85,7 +85,7 @@ def _unchosen(reader: Reader, chosen: list[str]) -> set[str]:
         label
         for label in columns
         if label not in (*chosen, *missed) and _form(label) in forms
-        if not np.isnan(reader.numbers(columns[label], "", needed=False)).all()
+        if not np.isnan(reader.numbers(columns[label], needed=False)).all()
     ]
     names = listing([columns[label] for label in extra])
     if extra and (lacking := [option for option in chosen if option not in columns]):

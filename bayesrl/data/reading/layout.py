@@ -1,5 +1,7 @@
 """The settings that map a lab's files onto the trial table. They are data, never code."""
 
+import json
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -103,3 +105,17 @@ class FileEntry(Settings):
     path: str
     set: dict[str, Text] = {}
     rename: dict[str, str] = {}
+
+
+def toml_pair(key: str, value: Any) -> str:
+    """Spell a setting as a line of a study file."""
+    return f"{key if re.fullmatch(r'[A-Za-z0-9_]+', key) else as_toml(key)} = {as_toml(value)}"
+
+
+def as_toml(value: Any) -> str:
+    """Spell a setting's value as a study file has it."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(toml_pair(key, item) for key, item in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -57,19 +57,21 @@ class Reader:
             labels, {x: codes.get(cells.match_key(x), x) for x in ["", *labels.categories]}
         )
 
-    def numbers(self, name: str, role: str, needed: np.ndarray | bool = True) -> np.ndarray:
-        """Read one column as numbers. A cell that is no number is an error where it is needed."""
+    def numbers(self, name: str, role: str = "", needed: np.ndarray | bool = True) -> np.ndarray:
+        """Read one column as numbers. Any other cell is an error where needed, and else NaN."""
         column = pd.Series(self.labels(name, role)) if self.codes(role) else self.rows.frame[name]
         values, bad = cells.numbers(column, self.rows.marks, truth=True)
-        if not bad.any():
-            return values
-        fix = f"is not a number. Correct it, translate it in codes.{role}, or check columns.{role}."
-        if np.isfinite(values[bad]).all():
-            fix = 'could be a fraction or thousands. Set decimal = "." or decimal = ",".'
-        elif not cells.numbers(cells.without_unused(column[bad]), self.rows.marks)[1].any():
-            fix = "has another decimal mark than the rest of its column. Use one throughout."
-        self.rows.refuse(bad & needed, name, fix)
-        return np.where(bad, np.nan, values)
+        if (bad & needed).any():
+            fix = (
+                f"is not a number. Correct it, translate it in codes.{role}, "
+                f"or check columns.{role}."
+            )
+            if np.isfinite(values[bad]).all():
+                fix = 'could be a fraction or thousands. Set decimal = "." or decimal = ",".'
+            elif not cells.numbers(cells.without_unused(column[bad]), self.rows.marks)[1].any():
+                fix = "has another decimal mark than the rest of its column. Use one throughout."
+            self.rows.refuse(bad & needed, name, fix)
+        return np.where(bad, np.nan, values) if bad.any() else values
 
     def one_case(self, labels: pd.Categorical, name: str) -> pd.Categorical:
         """Merge the labels that differ only in case, unless the settings forbid it."""

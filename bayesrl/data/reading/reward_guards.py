@@ -18,10 +18,10 @@ def uncounted_losses(reader: Reader, reward: np.ndarray, made: np.ndarray) -> li
     """Return the columns of losses of which it is not evident that the reward includes them."""
     found, frame = [], reader.rows.frame
     for name in (name for name in frame if name_key(name) in _LOSSES):
-        loss = np.abs(np.nan_to_num(_values(reader, name)))
+        loss = np.abs(np.nan_to_num(reader.numbers(name, needed=False)))
         lost = made & (loss > 0)
         gains = [x for x in frame if name_key(x) in SPELLINGS["gain"][0]]
-        nets = [np.nan_to_num(_values(reader, gain)) - loss for gain in gains]
+        nets = [np.nan_to_num(reader.numbers(gain, needed=False)) - loss for gain in gains]
         summed = any(np.allclose(net[lost], reward[lost]) for net in nets)
         negative = (reward[lost] < 0).any() and name in reader.roles.get("loss", [name])
         # A 1 beside each of the worst outcomes says nothing that the reward does not.
@@ -62,7 +62,7 @@ def check_blank_codes(reader: Reader, trials: Trials) -> None:
         rows = reader.rows.frame.index.isin(trials.table.index[trials.reward == code])
         for name in reader.roles.get(role, []):
             reader.rows.refuse(
-                rows & (_values(reader, name) == code),
+                rows & (reader.numbers(name, needed=False) == code),
                 name,
                 "is far beyond the other rewards and looks like a code for a missing one. If it "
                 f'is, set codes.{role} = {{ "{code}" = "" }}. If it was paid, set '
@@ -95,7 +95,9 @@ def check_running_total(reader: Reader, trials: Trials) -> None:
     step[trials.new_episode] = np.nan
     # A total rises on a win that follows a win, which the win's own amount does only by chance.
     for flag in flags:
-        won = pd.Series(_values(reader, flag) > 0, frame.index)[trials.table.index].to_numpy()
+        won = pd.Series(reader.numbers(flag, needed=False) > 0, frame.index)[
+            trials.table.index
+        ].to_numpy()
         again = (won == np.roll(won, 1)) & ~np.isnan(step)
         wins, others = step[again & won] > 0, step[again & ~won] <= 0
         if min(len(wins), len(others)) >= 5 and min(wins.mean(), others.mean()) >= 0.9:
@@ -109,9 +111,3 @@ def _total_error(reader: Reader, name: str, fix: str) -> DataError:
         f"{reader.rows}: column {name!r} looks like a running total. If it is one, {fix}. If it is "
         f'each trial\'s own reward, set columns.reward = "{name}".'
     )
-
-
-def _values(reader: Reader, name: str) -> np.ndarray:
-    """Read a column as numbers, with NaN for anything else."""
-    values, bad = cells.numbers(reader.rows.frame[name], reader.rows.marks, truth=True)
-    return np.where(bad, np.nan, values)

@@ -107,7 +107,7 @@ def _delimiter(lines: list[str]) -> str:
 
 def _has_thousands_points(sample: Sequence[str]) -> bool:
     """Tell whether a column is like 50 and 1.250. A program would write 50.000 or else 1.25."""
-    dotted = [cell.strip() for cell in sample if "." in cell.strip(" .")]
+    dotted = [cell.strip() for cell in sample if "." in cell and cell.strip() != "."]
     return (
         any(cell.endswith("0") for cell in dotted)
         and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+", cell) for cell in dotted)
