@@ -89,7 +89,7 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
 
 def _find(text: str) -> Model:
     if text.lower().endswith(".py"):
-        return _from_file(Path(text))
+        return _from_file(Path(text).expanduser())
     if "+" in text:
         base, _, addition = text.rpartition("+")
         model, addition = _find(base.strip()), addition.strip().lower()

@@ -11,7 +11,7 @@ from bayesrl.errors import ModelError
 from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
 from bayesrl.modeling.maths import of_chosen
 from bayesrl.modeling.mistakes import pointing_into
-from bayesrl.modeling.parameters import Parameter
+from bayesrl.modeling.parameters import Parameter, is_number
 from bayesrl.wording import suggest
 
 INITIAL_VALUE = "initial_value"
@@ -162,6 +162,8 @@ def learning_rule(
             'Write @learning_rule(Parameter("alpha", 0, 1), ...) with a Parameter for each '
             "parameter, or @learning_rule() if there are none."
         )
+    if initial_value is not None and not is_number(initial_value):
+        raise ModelError("A rule's initial_value is a number. To fit it, tell get_model so.")
 
     def record(function: Callable[..., Any]) -> Rule:
         with pointing_into(function.__code__.co_filename, function.__code__.co_firstlineno):
@@ -177,7 +179,8 @@ def learning_rule(
             offer = placeholders("trial", "trial", _BEFORE_CHOICE)
             given = p.initial_value if start is None else start
             begun = given(p) if callable(given) else given
-            starts = _traces(begun)
+            if not (starts := _traces(begun)):
+                raise ModelError('start needs at least one trace, as in {"value": 0}.')
             first = leaf("trace", next(iter(starts)))
             state = placeholders("state", "trace", starts) if isinstance(begun, dict) else first
             rule = Rule(
