@@ -1,9 +1,9 @@
 """Finding the design and the models of a simulated study in what a command was given."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
+from bayesrl.data.study import read_study_file
 from bayesrl.data.task_library import get_task, list_tasks
 from bayesrl.errors import BayesrlError, ModelError
 from bayesrl.reporting.saved import open_fits
@@ -41,9 +41,4 @@ def open_design(
 
 
 def _has_no_data(path: Path) -> bool:
-    if path.suffix.lower() != ".toml":
-        return False
-    try:
-        return "data" not in tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
-        return False  # the reader of study files explains
+    return path.suffix.lower() == ".toml" and read_study_file(path).data is None
