@@ -1,5 +1,6 @@
 """The format of a fit: its DataTree, and the netCDF file that holds it."""
 
+import io
 import json
 import platform
 from dataclasses import asdict
@@ -72,21 +73,25 @@ def _versions() -> dict[str, str]:
 
 def write_fit(idata: xr.DataTree, trials: Trials, path: Path) -> None:
     """Write the draws, with the trials as their constant data."""
+    import h5netcdf
+
     tree = idata.copy()
     tree[_TRIALS] = xr.DataTree(trials_to_dataset(trials))
-    # Checksums, so that a damaged file is refused instead of giving other numbers.
-    encoding = {
-        node.path: {
-            name: {"fletcher32": True}
-            for name, variable in node.data_vars.items()
-            if variable.dtype.kind in "if" and variable.ndim and variable.size
-        }
-        for node in tree.children.values()
-    }
     # Built in memory, because HDF5 does not recover cleanly from a full disk.
-    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
+    content = io.BytesIO()
+    # Node by node, because `to_netcdf` spends a second on importing Dask where that is installed.
+    with h5netcdf.File(content, "w") as file:
+        for node in tree.subtree:
+            # Checksums, so that a damaged file is refused instead of giving other numbers.
+            encoding = {
+                name: {"fletcher32": True}
+                for name, variable in node.data_vars.items()
+                if variable.dtype.kind in "if" and variable.ndim and variable.size
+            }
+            store = xr.backends.H5NetCDFStore(file, node.path, mode="w")
+            node.to_dataset(inherit=False).dump_to_store(store, encoding=encoding)
     with replacing(path) as draft:
-        draft.write_bytes(content)
+        draft.write_bytes(content.getbuffer())
 
 
 def read_fit(path: Path) -> tuple[xr.DataTree, Hierarchy, Sampling]:
