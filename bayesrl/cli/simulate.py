@@ -39,8 +39,8 @@ def simulate(
     import pandas as pd
 
     import bayesrl
+    from bayesrl.data.spreadsheet import to_csv
     from bayesrl.files import check_new, create
-    from bayesrl.reporting.tables import to_csv
 
     if out.suffix.lower() != ".csv":
         raise BayesrlError(f"The trials are written as CSV, so {out} must end in .csv.")
@@ -76,8 +76,7 @@ def _player(name: str, settings: dict[str, Any]) -> Any:
 
 def simulated_csv(trials: "Simulation") -> str:
     """Write a trial table with a column by which any later report knows that it is simulated."""
+    from bayesrl.data.spreadsheet import to_csv
     from bayesrl.reporting.analysis import SIMULATED_BY
 
-    # Labels go in unchanged, because this file is read back as data.
-    table = trials.to_frame().assign(**{SIMULATED_BY: f"model {trials.model.name}"})
-    return table.to_csv(index=False, lineterminator="\n")
+    return to_csv(trials.to_frame().assign(**{SIMULATED_BY: f"model {trials.model.name}"}))

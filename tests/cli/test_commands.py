@@ -13,7 +13,7 @@ from bayesrl.reporting import run as running
 # Runs the command, and then names the heavy libraries that it loaded.
 WATCHED = """
 import atexit, runpy, sys
-atexit.register(lambda: print(sorted({"pymc", "arviz", "numba"} & set(sys.modules))))
+atexit.register(lambda: print(sorted({"pymc", "arviz", "numba", "dask"} & set(sys.modules))))
 runpy.run_module("bayesrl", run_name="__main__")
 """
 
@@ -114,7 +114,7 @@ def test_compare_beside_the_data_then_interrupted(run, tmp_path, monkeypatch):
         (f"compare {MINE} --out o --fix c=x", "needs a number"),
         (f"compare {MINE} --out o --formula c", "Write it like"),
         (f"compare {MINE} --out o --train phase=a", "No column 'phase'"),
-        (f"compare {MINE} --out o --seed -1", "at least 0"),
+        (f"compare {MINE} --out o --seed -1", "0 or more"),
         (f"compare {MINE} --out 'my data.csv/o'", "not a folder"),
         (f"check {MINE} --keep '\x1b[2J=1'", r"\x1b[2J"),
         ("report .", "--out"),
@@ -144,6 +144,21 @@ def test_simulate_writes_trials_that_read_back(run):
     expected = bayesrl.simulate("abcd", "delta", values, seed=3)
     assert bayesrl.read_trials("s.csv").fingerprint == expected.fingerprint
     assert pd.read_csv("s_parameters.csv")["alpha"].tolist() == values["alpha"]
+
+
+def test_simulated_labels_are_not_formulas_and_still_read_back(run, tmp_path):
+    (tmp_path / "task.toml").write_text("""
+        [task]
+        options = { "=1+1" = 0.8, "'=1+1" = 0.5, "-1" = 0.4, "@a, b" = 0.2 }
+        phases = [{ name = "+one", trials = { "=1+1|'=1+1" = 9, "-1|@a, b" = 9 } }]
+    """)
+    run("simulate task.toml random --subjects 2 --seed 3 --out s.csv")
+    cells = pd.read_csv("s.csv", header=None, dtype=str).stack()
+    assert set(cells[cells.str.match("[-+=@]")]) == {"-1"}
+    expected = bayesrl.simulate("task.toml", "random", n_subjects=2, seed=3)
+    read = bayesrl.read_trials("s.csv")
+    assert read.fingerprint == expected.fingerprint
+    assert set(read.table["phase"]) == {"+one"}
 
 
 def test_models(run):

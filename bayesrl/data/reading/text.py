@@ -16,6 +16,7 @@ from pyarrow import csv as arrow_csv
 from bayesrl.data.limits import MAX_ROWS, check_rows
 from bayesrl.data.reading.columns import known_names, name_key, usual_role
 from bayesrl.data.reading.layout import Layout
+from bayesrl.data.spreadsheet import unguarded
 from bayesrl.errors import DataError
 
 HEAD_ROWS = 60  # the header is looked for this far down
@@ -89,6 +90,7 @@ def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
     frame = _Body(pa.py_buffer(data)[offset:], start, delimiter, b'"' in data).parse(types)
     if "\n" in str(frame.iloc[:, -1].iloc[-1]) and data.count(b'"') % 2:
         raise DataError(f"row {frame.index[-1]} opens a quotation mark and never closes it.")
+    frame = unguarded(frame) if b"'" in data else frame
     frame.attrs = {"names": names, "marks": marks}
     return frame
 
