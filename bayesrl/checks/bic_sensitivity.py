@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ from bayesrl.modeling.registry import ModelLike, get_model
 
 AS_FITTED, ALL_PHASES = "as fitted", "all"
 # BICs this close are a tie: the optimiser promises no more.
-_TIE = 2e-3
+TIE = 2e-3
 _SPECIFICATION = ["phases", "start"]
 
 
@@ -57,7 +56,7 @@ class BicSensitivity:
     @property
     def robust(self) -> bool:
         """Whether no other model has a lower mean BIC than `best` under any specification."""
-        return bool((self.margins > -_TIE).all())
+        return bool((self.margins > -TIE).all())
 
     @property
     def verdict(self) -> str:
@@ -95,6 +94,7 @@ def bic_sensitivity(
     models: Sequence[ModelLike] | Mapping[str, ModelLike],
     *,
     starts: Sequence[float] | None = None,
+    bic: pd.DataFrame | None = None,
     cores: int | None = None,
 ) -> BicSensitivity:
     """Refit each subject by maximum likelihood with other starting values and fewer phases.
@@ -109,6 +109,8 @@ def bic_sensitivity(
         Starting values to try, in units of reward. By default 0 and the middle of the rewards, or
         the lowest reward if the middle is 0. They apply to the averaging rules. A rule that states
         its own start, as a cumulative one does, or that fits it, keeps it.
+    bic : DataFrame, optional
+        Each subject's BIC from `fit_mle`, a column a model, to save fitting those again.
     cores : int, optional
         All by default.
 
@@ -125,10 +127,13 @@ def bic_sensitivity(
             variants[f"{start:g}"] = changed
     found, left_out = {}, []
     for phases, kept in _first_phases(trials):
-        bic = cache(partial(_bic, kept, cores))
+        known = {}
+        if bic is not None and kept is trials:
+            known = {model: bic[name] for name, model in named.items()}
         for label, each in variants.items():
             try:
-                found[phases, label] = pd.DataFrame({name: bic(each[name]) for name in each})
+                known |= {m: _bic(kept, cores, m) for m in each.values() if m not in known}
+                found[phases, label] = pd.DataFrame({name: known[each[name]] for name in each})
             except ModelError:
                 if not found:
                     raise
@@ -155,9 +160,14 @@ def _default_starts(trials: Trials) -> list[float]:
     return [0.0, middle_reward(rewards) or float(np.nanmin(rewards, initial=0))]
 
 
-def _starting_at(model: Model, start: float) -> Model:
+def start_is_varied(model: Model) -> bool:
+    """Tell whether a model averages rewards from a start that it neither states nor fits."""
     averaging = model.uses_initial_value and model.rule.initial_value is None
-    if not averaging or model.initial_value in ("fit", start):
+    return averaging and model.initial_value != "fit"
+
+
+def _starting_at(model: Model, start: float) -> Model:
+    if not start_is_varied(model) or model.initial_value == start:
         return model
     return replace(model, initial_value=start)
 
@@ -175,7 +185,7 @@ def _first_phases(trials: Trials) -> Iterator[tuple[str, Trials]]:
 
 def wins(scores: pd.DataFrame) -> pd.Series:
     """Count the rows in which each column is highest, with no other tied."""
-    top = scores.ge(scores.max(axis=1) - _TIE, axis=0)
+    top = scores.ge(scores.max(axis=1) - TIE, axis=0)
     return top[top.sum(axis=1) == 1].sum()
 
 

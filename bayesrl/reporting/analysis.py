@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from bayesrl.checks.bic_sensitivity import wins
 from bayesrl.checks.comparison import Unit, compare, elpd, name_fits
 from bayesrl.checks.predictive.check import PredictiveCheck, predictive_check
 from bayesrl.data.task import Task
@@ -181,3 +182,23 @@ class Analysis:
     def subjects(self) -> dict[str, pd.DataFrame]:
         """The subject summary of each model that has free parameters."""
         return {name: fit.subject_summary() for name, fit in self.fits.items() if fit.model.free}
+
+    def typical(self, model: str, parameter: str) -> pd.Series:
+        """Summarise the median person's value, or the only person's, who says little of a group."""
+        if self.trials.n_subjects == 1:
+            return self.subjects[model].loc[parameter].iloc[0]
+        return self.groups[model].loc[f"group_{parameter}"]
+
+
+class Split(NamedTuple):
+    """How many people favour a model, its rival, and neither."""
+
+    ahead: int
+    behind: int
+    tied: int
+
+    @classmethod
+    def of(cls, scores: pd.DataFrame, model: str, rival: str) -> "Split":
+        """Count from each person's scores, where higher is better."""
+        ahead, behind = wins(scores[[model, rival]])
+        return cls(ahead, behind, len(scores) - ahead - behind)

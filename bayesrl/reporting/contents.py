@@ -6,7 +6,7 @@ from bayesrl.errors import BayesrlWarning
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.page import Page
 from bayesrl.reporting.sections.behaviour import behaviour
-from bayesrl.reporting.sections.diagnostics import diagnostics
+from bayesrl.reporting.sections.diagnostics import convergence_alerts, diagnostics
 from bayesrl.reporting.sections.evidence import evidence
 from bayesrl.reporting.sections.groups import groups
 from bayesrl.reporting.sections.methods import methods
@@ -28,11 +28,7 @@ def comparison_page(analysis: Analysis) -> Page:
     # Fitting has given these warnings once, and the page states them itself.
     with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
         sections = [section for build in SECTIONS if (section := build(analysis))]
-    alerts = [SIMULATED] * analysis.simulated + [
-        f"Do not rely on the fit of {name}. {fit.convergence}"
-        for name, fit in analysis.fits.items()
-        if not fit.converged
-    ]
+    alerts = [SIMULATED] * analysis.simulated + convergence_alerts(analysis)
     sizes = (
         f"{people(trials.n_subjects)}{' (simulated)' * analysis.simulated}, "
         f"{count(trials.n_choices.sum(), 'choice')}, {count(len(analysis.fits), 'model')}."

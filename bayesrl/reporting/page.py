@@ -8,9 +8,11 @@ from functools import cached_property
 import jinja2
 from matplotlib.figure import Figure
 
+from bayesrl.data.spreadsheet import to_csv
 from bayesrl.reporting.figures.style import mark_simulated, to_svg
 from bayesrl.reporting.folder import Draft
-from bayesrl.reporting.tables import MAX_ROWS_SHOWN, Table, to_csv
+from bayesrl.reporting.latex import to_latex
+from bayesrl.reporting.tables import MAX_ROWS_SHOWN, Table
 from bayesrl.wording import printable
 
 REPORT = "report.html"
@@ -127,7 +129,7 @@ class Page:
                 table = block.marked_simulated() if self.simulated else block
                 files[block] = [draft.write(f"tables/{block.name}.csv", to_csv(table.data))]
                 if block.main:
-                    files[block].append(draft.write(f"tables/{block.name}.tex", table.to_latex()))
+                    files[block].append(draft.write(f"tables/{block.name}.tex", to_latex(table)))
         return draft.write(REPORT, self.to_html(files))
 
     def to_html(self, files: dict[Table | Plot, list[str]] | None = None) -> str:

@@ -1,4 +1,4 @@
-"""A table of results, as CSV, as LaTeX and as the cells of a page."""
+"""A table of results, and how its cells are shown."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,13 +10,6 @@ from bayesrl.stats.evidence import format_bf
 from bayesrl.wording import printable
 
 MAX_ROWS_SHOWN = 2500
-_LATEX = str.maketrans(
-    {c: f"\\{c}" for c in "&%$#_{}"}
-    | {c: f"{{{c}}}" for c in "[]*"}
-    | {c: f"\\text{name}{{}}" for c, name in zip("<>|", ("less", "greater", "bar"), strict=True)}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"Δ": r"$\Delta$", "θ": r"$\theta$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$"}
-)
 
 
 class Column(NamedTuple):
@@ -97,35 +90,3 @@ class Table:
             map(c.show, self.data[name].iloc[:most].tolist()) for name, c in self.shown.items()
         ]
         return list(zip(*cells, strict=True))
-
-    def to_latex(self) -> str:
-        """Write a table environment that needs the booktabs package."""
-        columns = self.shown.values()
-        heading, *body = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-            for row in [[printable(column.heading) for column in columns], *self.rows(None)]
-        )
-        lines = [
-            r"\begin{table}",
-            r"\centering\small",
-            rf"\caption{{{printable(f'{self.title}. {self.caption}').translate(_LATEX)}}}",
-            rf"\begin{{tabular}}{{{''.join('r' if c.format else 'l' for c in columns)}}}",
-            *(r"\toprule", heading, r"\midrule", *body, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
-
-
-def to_csv(table: pd.DataFrame) -> str:
-    """Write CSV in which no label is a formula: a spreadsheet takes a leading ' to mean text."""
-    safe = table.rename(columns=_defuse)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map({label: _defuse(label) for label in safe[name].unique()})
-    return safe.to_csv(index=False, lineterminator="\r\n")
-
-
-def _defuse(label: Any) -> Any:
-    if not isinstance(label, str) or not label.lstrip().startswith(("=", "+", "-", "@")):
-        return label
-    return label if label.removeprefix("-").replace(".", "", 1).isdecimal() else f"'{label}"

@@ -10,9 +10,9 @@ def people(n: int) -> str:
     return count(n, "person", "people")
 
 
-def series(items: Sequence[object], most: int = 6) -> str:
+def series(items: Sequence[object], most: int | None = 6) -> str:
     """Write "a, b and c", counting any items past the first few."""
     words = [str(item) for item in items[:most]]
-    if len(items) > most:
-        words.append(f"{len(items) - most:,} more")
+    if rest := len(items) - len(words):
+        words.append(f"{rest:,} more")
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 
 import bayesrl
 from bayesrl import BayesrlError
+from bayesrl.reporting.figures.style import looks
 
 SCRIPT = "</p><script>console.log(1)</script>"
 OPTIONS = {"A": "<b>x</b>", "B": "=1+1", "C": "$a_$", "D": "../x"}
@@ -111,6 +112,11 @@ def test_a_model_keeps_its_colour(report):
     assert best.get_color() == listed.lines[1].get_color() != listed.lines[0].get_color()
 
 
+def test_fifteen_models_differ_in_both_colour_and_marker():
+    colours, markers = zip(*looks(map(str, range(15))).values(), strict=True)
+    assert len(set(colours)) == len(set(markers)) == 15
+
+
 def test_tables_hold_the_public_functions_results(report):
     tables, fit = report.path.parent / "tables", report.fits[DECAY]
     errors = pd.read_csv(tables / "latents_b-a_-b.csv")["prediction_error_mean"]
@@ -160,6 +166,7 @@ def test_in_a_browser(report, page):
             cells = table.locator("td:nth-child(3)").all_inner_texts()
             orders.append([float(cell.replace("−", "-")) for cell in cells])
         width = tab.evaluate("document.documentElement.scrollWidth")
+        edges = tab.evaluate("Array.from(document.images, (i) => i.getBoundingClientRect().right)")
         browser.close()
     assert complaints == []
     assert [url for url in requests if not url.startswith("data:")] == [report.path.as_uri()]
@@ -168,6 +175,7 @@ def test_in_a_browser(report, page):
     assert len(orders[0]) == 12
     assert orders[0] == sorted(orders[0]) == orders[1][::-1]
     assert width <= 375
+    assert max(edges) <= 375
 
 
 # The share of each image's pixels that are not white.

@@ -3,9 +3,16 @@
 import pytest
 
 import bayesrl
-from bayesrl.reporting.page import Code, Table
+from bayesrl.reporting.analysis import Analysis
+from bayesrl.reporting.page import Code, Items, Table
+from bayesrl.reporting.sections.diagnostics import convergence_alerts, diagnostics
 
 TASK = bayesrl.get_task("bandit", trials=40)
+
+
+def table_of(report, name):
+    (table,) = (b for b in report.page.blocks if isinstance(b, Table) and b.name == name)
+    return table.data
 
 
 def learners(n):
@@ -21,6 +28,13 @@ def test_no_clear_winner(twins):
     assert "no clear winner" in twins.page.headline
     assert "only 6 people" in repr(twins)
     assert twins.path is None
+
+
+def test_ties_are_counted(twins):
+    assert "better BIC for 0 and" in repr(twins)
+    assert "with 6 tied" in repr(twins)
+    assert table_of(twins, "bic")["n_tied"][1] == 6
+    assert set(table_of(twins, "sensitivity")["n_tied"]) == {6}
 
 
 def test_the_python_rerun_gives_the_same_draws(twins, tmp_path, monkeypatch):
@@ -40,8 +54,9 @@ def test_one_person_and_one_model():
     assert "Fitted only where phase is training" in repr(report)
     assert "no comparison" in report.page.headline
     assert report.comparison.attrs["unit"] == "trial"
-    (tests,) = (b for b in report.page.blocks if isinstance(b, Table) and b.name == "ttests")
-    assert set(tests.data["note"]) == {"fewer than two people"}
+    assert set(table_of(report, "ttests")["note"]) == {"fewer than two people"}
+    own = [float(report.fits["decay"].posterior[name].mean()) for name in ("decay", "c")]
+    assert table_of(report, "parameters")["mean"].tolist() == pytest.approx(own)
 
 
 def test_a_fit_that_did_not_converge_is_named_and_no_winner_is():
@@ -53,9 +68,21 @@ def test_a_fit_that_did_not_converge_is_named_and_no_winner_is():
     assert report.page.headline.startswith("No verdict")
 
 
+def test_many_failed_fits_share_one_alert():
+    with pytest.warns(bayesrl.ConvergenceWarning):
+        fit = bayesrl.fit(learners(2), "delta", draws=20, max_rounds=1, seed=0)
+    analysis = Analysis(dict.fromkeys("abc", fit))
+    (alert,) = convergence_alerts(analysis)
+    assert "a, b and c" in alert
+    (details,) = (block for block in diagnostics(analysis).blocks if isinstance(block, Items))
+    assert [fit.convergence.failures[0] in item for item in details.items] == [True] * 3
+
+
 def test_the_real_study(worthy):
     report = bayesrl.analyse(worthy, task="abcd", seed=1)
-    (bic,) = (b.data for b in report.page.blocks if isinstance(b, Table) and b.name == "bic")
+    bic, varied = table_of(report, "bic"), table_of(report, "sensitivity")
+    assert varied["start"].tolist() == ["0.5 (main analysis)", "0"] * 2
+    assert varied[["n_leader", "n_rival", "n_tied"]].sum(axis=1).tolist() == [133] * 4
     assert report.page.headline == "The decay model predicts the choices best."
     assert "better BIC for 97" in repr(report)
     assert bic["mean_delta_bic"][1] == pytest.approx(20.72, abs=0.005)

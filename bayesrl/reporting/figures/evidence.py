@@ -3,9 +3,8 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesrl.checks.bic_sensitivity import wins
 from bayesrl.errors import BayesrlError
-from bayesrl.reporting.analysis import Analysis, Fits
+from bayesrl.reporting.analysis import Analysis, Fits, Split
 from bayesrl.reporting.figures import style
 from bayesrl.reporting.text import people
 
@@ -63,18 +62,18 @@ def plot_subject_evidence(fits: Fits) -> Figure:
     figure, panels = style.panels(2, 2, 2.3)
     for axes, ((title, measure), table) in zip(panels, scores.items(), strict=True):
         lead = np.sort(table[pair[0]] - table[pair[1]])[::-1]
-        for place, (name, bars) in enumerate(
-            zip(pair, (lead.clip(0), lead.clip(None, 0)), strict=True)
-        ):
-            colour = looks[name].colour
-            axes.stairs(bars, np.arange(len(lead) + 1), fill=True, color=colour)
-            text = f"{style.label(name, 24)} better: {people(wins(table)[name])}"
-            axes.text(
-                0.98, 0.92 - 0.1 * place, text, color=colour, ha="right", transform=axes.transAxes
-            )
+        split = Split.of(table, *pair)
+        for name, bars, n in zip(pair, (lead.clip(0), lead.clip(None, 0)), split, strict=False):
+            # Matplotlib leaves out a label that starts with _, so a space comes first.
+            text = f" {style.label(name, 24)} better: {people(n)}"
+            edges = np.arange(len(lead) + 1)
+            axes.stairs(bars, edges, fill=True, color=looks[name].colour, label=text)
+        if split.tied:
+            axes.plot([], [], color=style.GREY, linewidth=0.8, label=f" tied: {people(split.tied)}")
+        axes.legend(loc="upper right", handlelength=1, handletextpad=0.2, borderaxespad=0)
         low, high = axes.get_ylim()
         # Keep the counts clear of the bars.
-        axes.set_ylim(low, max(high, low + (max(lead[len(lead) // 4], 0) - low) / 0.75))
+        axes.set_ylim(low, max(high, low + (max(lead[len(lead) // 4], 0) - low) / 0.68))
         axes.axhline(0, color=style.GREY, linewidth=0.8)
         axes.set(title=title, ylabel=measure, xlabel="People, in order", xticks=[])
     return figure

@@ -10,19 +10,11 @@ from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.reporting.analysis import Analysis, Fits
 from bayesrl.reporting.figures import style
 
-_MOST_DOTS = 400
-
 
 def _with_parameters(fits: Fits) -> Analysis:
     if not (analysis := Analysis.of(fits)).groups:
         raise BayesrlError("There is nothing to draw: no model has a free parameter.")
     return analysis
-
-
-def _spread(values: np.ndarray) -> np.ndarray:
-    """Thin a crowd to evenly spaced ranks, with both extremes, so that files stay small."""
-    ranks = np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).round().astype(int)
-    return np.sort(values)[ranks]
 
 
 @style.styled
@@ -36,7 +28,8 @@ def plot_parameters(fits: Fits) -> Figure:
     Returns
     -------
     Figure
-        A panel a parameter, with a row for each model that has it.
+        A panel a parameter, with a row for each model that has it. A lone subject's own estimate
+        takes the place of the group's.
     """
     analysis = _with_parameters(fits)
     looks, owners = style.looks(analysis.fits), defaultdict(list)
@@ -50,10 +43,12 @@ def plot_parameters(fits: Fits) -> Figure:
     figure, panels = style.panels(len(order), across, height, height_ratios=heights)
     for axes, parameter in zip(panels, order, strict=True):
         for row, name in enumerate(owners[parameter]):
-            means = _spread(analysis.subjects[name].loc[parameter]["mean"].to_numpy())
-            style.dots(axes, means, row + style.jitter(len(means), 0.6), looks[name].colour)
-            group = analysis.groups[name].loc[f"group_{parameter}", ["mean", "lower", "upper"]]
-            style.interval(axes, row, group, looks[name]._replace(colour=style.INK))
+            look = looks[name]
+            if analysis.trials.n_subjects > 1:
+                style.strip(axes, row, analysis.subjects[name].loc[parameter]["mean"], look.colour)
+                look = look._replace(colour=style.INK)
+            typical = analysis.typical(name, parameter)
+            style.interval(axes, row, typical[["mean", "lower", "upper"]], look)
         style.name_rows(axes, owners[parameter], wrap=22)
         axes.set_title(style.label(parameter))
     return figure
@@ -109,8 +104,7 @@ def plot_convergence(fits: Fits) -> Figure:
         table = analysis.fits[name].convergence.table
         ess = table[["ess_bulk", "ess_tail"]].min(axis=1)
         for axes, column in ((left, table["r_hat"]), (right, ess)):
-            values = _spread(column.dropna().to_numpy())
-            style.dots(axes, values, row + style.jitter(len(values), 0.6), looks[name].colour)
+            style.strip(axes, row, column.dropna(), looks[name].colour)
     low, high = left.get_xlim()[0], max(left.get_xlim()[1], MAX_R_HAT + 0.003)
     left.axvspan(MAX_R_HAT, high, color=style.PALE, alpha=0.4, linewidth=0, zorder=0)
     left.set(title="R-hat", xlim=(low, high))

@@ -17,9 +17,11 @@ from bayesrl.reporting.figures import style
 
 type Checks = Fits | PredictiveCheck | Sequence[PredictiveCheck] | Mapping[str, PredictiveCheck]
 
-MAX_ROWS, MAX_CURVES, MAX_GROUPS = 14, 8, 4
-_KEYS = ["statistic", "phase", "offered", "option"]
-_RATES = (SHARE, WIN_STAY, LOSE_SHIFT)
+MAX_ROWS, MAX_CURVES, MAX_GROUPS, MAX_POINTS = 14, 8, 4, 1000
+# More bands than this blend into one colour.
+MAX_BANDS = 2
+KEYS = ["statistic", "phase", "offered", "option"]
+RATES = (SHARE, WIN_STAY, LOSE_SHIFT)
 
 
 def _gather(
@@ -34,10 +36,8 @@ def _gather(
     if isinstance(listed, Mapping) and isinstance(next(iter(listed.values()), 0), PredictiveCheck):
         return dict(listed), style.looks(listed)
     analysis = Analysis.of(checks)
-    found, looks = (
-        analysis.one_step if one_step else analysis.predictive,
-        style.looks(analysis.fits),
-    )
+    found = analysis.one_step if one_step else analysis.predictive
+    looks = style.looks(analysis.fits)
     names = analysis.leading
     return {name: found[name] for name in names}, {name: looks[name] for name in names}
 
@@ -73,17 +73,17 @@ def plot_predictive(checks: Checks, by: str = ALL) -> Figure:
     Figure
     """
     named, looks = _gather(checks)
-    tables = {name: _rows(check, by, _RATES) for name, check in named.items()}
+    tables = {name: _rows(check, by, RATES) for name, check in named.items()}
     if (first := next(iter(tables.values()))).empty:
         raise BayesrlError(f"These checks are not grouped by {by!r}.")
-    keys = pd.MultiIndex.from_frame(first[_KEYS].drop_duplicates().head(MAX_ROWS))
+    keys = pd.MultiIndex.from_frame(first[KEYS].drop_duplicates().head(MAX_ROWS))
     units, rows = first["unit"].unique()[:MAX_GROUPS], np.arange(len(keys))
     height = 0.4 + len(keys) * (0.2 + 0.07 * len(named))
     figure, panels = style.panels(len(units), MAX_GROUPS, height, sharex=True, sharey=True)
     offsets = (np.arange(len(named)) - (len(named) - 1) / 2) * 0.7 / len(named)
     for axes, unit in zip(panels, units, strict=True):
         for offset, (name, table) in zip(offsets, tables.items(), strict=True):
-            own, look = table[table["unit"] == unit].set_index(_KEYS).reindex(keys), looks[name]
+            own, look = table[table["unit"] == unit].set_index(KEYS).reindex(keys), looks[name]
             axes.hlines(rows + offset, own["lower"], own["upper"], color=look.colour, linewidth=1.8)
             axes.plot(own["predicted"], rows + offset, look.marker, color=look.colour, markersize=4)
         axes.vlines(own["observed"], rows - 0.4, rows + 0.4, color=style.INK, linewidth=1.8)
@@ -110,10 +110,11 @@ def plot_learning_curves(checks: Checks) -> Figure:
     -------
     Figure
         A panel for the mean reward, and one for each of the first eight offered sets and options.
+        Of more than two models, only the first has its band drawn.
     """
     named, looks = _gather(checks)
     curves = {
-        name: dict(iter(_rows(check, ALL, (CURVE, REWARD_CURVE)).groupby(_KEYS, sort=False)))
+        name: dict(iter(_rows(check, ALL, (CURVE, REWARD_CURVE)).groupby(KEYS, sort=False)))
         for name, check in named.items()
     }
     first = next(iter(curves.values()))
@@ -123,17 +124,13 @@ def plot_learning_curves(checks: Checks) -> Figure:
         raise BayesrlError("These checks have no learning curves.")
     figure, panels = style.panels(len(keys), 4 if len(keys) in (7, 8) else 3, 1.7)
     for axes, key in zip(panels, keys, strict=True):
-        for name, own in curves.items():
+        for place, (name, own) in enumerate(curves.items()):
             if key in own:
-                _band(axes, own[key], looks[name])
-        axes.plot(
-            first[key]["trial"],
-            first[key]["observed"],
-            "D-",
-            color=style.INK,
-            markersize=3.5,
-            linewidth=1,
-        )
+                _curve(axes, own[key], "predicted", looks[name])
+                if place == 0 or len(curves) <= MAX_BANDS:
+                    ends = (own[key][column] for column in ("trial", "lower", "upper"))
+                    axes.fill_between(*ends, color=looks[name].colour, alpha=0.2, linewidth=0)
+        _curve(axes, first[key], "observed", style.OBSERVED)
         title = rate_name(*key) if key[0] == CURVE else "mean reward"
         axes.set_title(style.label(title, 22), fontweight="normal")
         axes.locator_params(axis="x", nbins=4, integer=True)
@@ -146,18 +143,8 @@ def plot_learning_curves(checks: Checks) -> Figure:
     return figure
 
 
-def _band(axes: Axes, rows: pd.DataFrame, look: style.Look) -> None:
-    axes.fill_between(
-        rows["trial"], rows["lower"], rows["upper"], color=look.colour, alpha=0.2, linewidth=0
-    )
-    axes.plot(
-        rows["trial"],
-        rows["predicted"],
-        marker=look.marker,
-        color=look.colour,
-        markersize=3,
-        linewidth=1.2,
-    )
+def _curve(axes: Axes, rows: pd.DataFrame, column: str, look: style.Look) -> None:
+    axes.plot(rows["trial"], rows[column], f"{look.marker}-", color=look.colour, ms=3.2, lw=1.1)
 
 
 @style.styled
@@ -178,7 +165,7 @@ def plot_subject_predictions(checks: Checks) -> Figure:
     figure, panels = _squares(len(named), "Predicted share", "Observed share")
     for axes, (name, check) in zip(panels, named.items(), strict=True):
         rows = _rows(check, "subject", [SHARE])
-        rows = rows.sample(min(len(rows), 1000), random_state=0)
+        rows = rows.sample(min(len(rows), MAX_POINTS), random_state=0)
         style.dots(axes, rows["predicted"], rows["observed"], looks[name].colour)
         axes.set_title(style.label(name, 20))
     return figure

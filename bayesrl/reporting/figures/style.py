@@ -12,18 +12,21 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from bayesrl.wording import printable
 
 WIDTH = 8.0
-INK, GREY, PALE = "#1d2329", "#7b858f", "#c5ccd3"
-# Okabe and Ito's colours, then Paul Tol's muted ones. No palette keeps 15 apart for every reader,
-# so each model also has its own marker.
+INK, GREY, LIGHT, PALE = "#1d2329", "#7b858f", "#9aa3ac", "#c5ccd3"
+# Six of Okabe and Ito's colours and two of Paul Tol's. Each later one was picked to be the farthest
+# from those before it in CAM02-UCS, under normal, protan, deutan and tritan vision.
 _COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"),
-    *("#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#661100", "#DDCC77", "#6699CC"),
+    *("#554400", "#885544", "#9977FF", "#88BB77", "#665577", "#004433", "#2244BB", "#669944"),
 )
-_MARKERS = "osD^vPX<>ph*d"
+_MARKERS = "osD^vPX<>p*dx+h"
+# More dots than this in a row add only to the size of the file.
+MOST_DOTS = 400
 _STYLE: Any = {
     "font.size": 9.5,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -136,7 +139,7 @@ def legend(figure: Figure, entries: dict[str, Look]) -> None:
             marker=look.marker,
             linestyle="",
             markersize=7,
-            markeredgewidth=1.8 * (look.marker == "|"),
+            markeredgewidth=1.8 if look.marker == "|" else 1,
         )
         for look in entries.values()
     ]
@@ -148,13 +151,23 @@ def legend(figure: Figure, entries: dict[str, Look]) -> None:
 
 def dots(axes: Axes, x: Any, y: Any, colour: str) -> None:
     """Draw a dot a person, smaller and fainter in a crowd."""
-    size, alpha = (3.6, 0.55) if len(x) <= 300 else (2.8, 0.35)
+    size, alpha = (4.4, 0.75) if len(x) <= 30 else (3.6, 0.55) if len(x) <= 300 else (2.8, 0.35)
     axes.plot(x, y, "o", color=colour, markersize=size, alpha=alpha, markeredgewidth=0)
 
 
-def jitter(n: int, width: float) -> np.ndarray:
-    """Spread points evenly, the same way every time."""
-    return ((np.arange(n) * 0.618034 + 0.5) % 1 - 0.5) * width
+def strip(axes: Axes, row: int, values: ArrayLike, colour: str) -> None:
+    """Draw a row of dots. A crowd is thinned to evenly spaced ranks, with both extremes."""
+    ordered = np.sort(np.asarray(values))
+    n = min(len(ordered), MOST_DOTS)
+    ranks = np.linspace(0, len(ordered) - 1, n).round().astype(int)
+    # The golden ratio spreads points evenly, the same way every time.
+    jitter = (np.arange(n) * 0.618034 + 0.5) % 1 - 0.5
+    dots(axes, ordered[ranks], row + 0.6 * jitter, colour)
+
+
+def thinning(n: int, most: int = MOST_DOTS) -> str:
+    """Give a caption's last sentence, if not all of ``n`` dots are drawn."""
+    return f" An even sample of {most:,} dots stands for a larger crowd." if n > most else ""
 
 
 def mark_simulated(figure: Figure) -> Figure:

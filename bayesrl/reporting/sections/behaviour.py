@@ -9,6 +9,7 @@ from bayesrl.checks.choice_shares import RATIO, choice_share_tests, choice_share
 from bayesrl.data.trials import Trials
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.behaviour import MAX_PAIRS, draw_choice_shares
+from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.page import Heading, Items, Plot, Section
 from bayesrl.reporting.tables import BF10, Column, Table
 from bayesrl.reporting.text import series
@@ -37,16 +38,19 @@ def behaviour(analysis: Analysis) -> Section:
         section.blocks.append("No trial offered just two options, so there are no pairs to test.")
         return section
     tests = choice_share_tests(trials, analysis.about.task)
-    caption = (
-        "Each dot is one person's share; the diamond and line are the mean and its 95% interval."
-    )
+    caption = "The diamond is the person's share."
+    if trials.n_subjects > 1:
+        caption = (
+            "Each dot is one person's share; the diamond and line are the mean and its 95% "
+            f"interval.{thinning(trials.n_subjects)}"
+        )
     ratio = ""
     if tests.loc[tests["against"] == RATIO, "value"].notna().any():
-        caption += " The upright bar is the reward ratio."
-        ratio = (
-            " The reward ratio, p1 / (p1 + p2), is the share of someone who matches choices to "
-            f"average rewards; it comes from {tests.attrs['rewards']}."
+        caption += (
+            " The upright bar is the reward ratio, the share of someone who chooses each option in "
+            "proportion to its average reward."
         )
+        ratio = f" The reward ratio, p1 / (p1 + p2), comes from {tests.attrs['rewards']}."
     if shares.groupby(["phase", "first", "second"]).ngroups > MAX_PAIRS:
         caption += f" Only the {MAX_PAIRS} pairs offered most often are drawn."
     draw = partial(draw_choice_shares, shares, tests)
@@ -95,7 +99,7 @@ def _tests(tests: pd.DataFrame, ratio: str) -> Table:
         "first": Column("Chose"),
         "second": Column("Over"),
         "against": Column("Against"),
-        "value": Column("Value", ".3f"),
+        "value": Column("Test value", ".3f"),
         "n": Column("People", ","),
         "mean": Column("Mean", "z.3f"),
     }
@@ -103,4 +107,4 @@ def _tests(tests: pd.DataFrame, ratio: str) -> Table:
     if (tests["against"].str.contains(" over ")).any():
         caption += " Against another pair, the mean is a difference of shares."
     title = "Bayesian t-tests of the shares"
-    return Table("ttests", title, caption, tests, columns | TEST_COLUMNS, main=True)
+    return Table("ttests", title, caption, tests, columns | TEST_COLUMNS, tests["t"].notna().any())

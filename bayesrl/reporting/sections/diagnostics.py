@@ -8,19 +8,28 @@ from bayesrl.checks.comparison import MAX_INTEGRATION_ERROR, elpd
 from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_convergence
-from bayesrl.reporting.page import Plot, Section
+from bayesrl.reporting.figures.style import thinning
+from bayesrl.reporting.page import Items, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
 from bayesrl.reporting.text import people, series
 from bayesrl.wording import count
 
 # A few unreliable trials among thousands cannot move a total.
 _HARMLESS_SHARE = 0.01
+# More alerts than this would push the answer off the first screen.
+_MOST_ALERTS = 2
+_REMEDY = (
+    "More draws or rounds of sampling (--draws, --max-rounds) may be enough. If not, fix or share "
+    "the parameters named."
+)
 
 
 def diagnostics(analysis: Analysis) -> Section:
     """Report convergence, and the reliability of leaving one out."""
     section = Section("Diagnostics", [_convergence(analysis)], doubts=_doubts(analysis))
-    if all(fit.converged for fit in analysis.fits.values()):
+    if failures := _failures(analysis):
+        section.blocks += [Items(list(failures.values())), _REMEDY]
+    else:
         section.findings.append(
             "Every fit converged." if len(analysis.fits) > 1 else "The fit converged."
         )
@@ -30,6 +39,7 @@ def diagnostics(analysis: Analysis) -> Section:
             "shading: the chains then agree, and hold enough independent draws."
         )
         tables = {name: analysis.fits[name].convergence.table for name in analysis.groups}
+        caption += thinning(max(map(len, tables.values())))
         data = pd.concat(tables, names=["model", "quantity"]).reset_index()
         section.blocks += [
             Plot("convergence", "Convergence", caption, partial(plot_convergence, analysis)),
@@ -37,6 +47,24 @@ def diagnostics(analysis: Analysis) -> Section:
         ]
     section.blocks.append(_reliability(analysis))
     return section
+
+
+def convergence_alerts(analysis: Analysis) -> list[str]:
+    """Name, for the top of the page, every fit that did not converge."""
+    if len(failures := _failures(analysis)) <= _MOST_ALERTS:
+        return list(failures.values())
+    return [
+        f"Do not rely on the fits of {series(list(failures), None)}, which did not converge. The "
+        "report's Diagnostics name the parameters."
+    ]
+
+
+def _failures(analysis: Analysis) -> dict[str, str]:
+    return {
+        name: f"Do not rely on the fit of {name}. {fit.convergence}"
+        for name, fit in analysis.fits.items()
+        if not fit.converged
+    }
 
 
 def _convergence(analysis: Analysis) -> Table:

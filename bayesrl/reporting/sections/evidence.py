@@ -1,18 +1,17 @@
 """The evidence: out-of-sample scores, BIC, and how people divide between the models."""
 
-from contextlib import suppress
 from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.bic_sensitivity import wins
+from bayesrl.checks.bic_sensitivity import TIE, wins
 from bayesrl.checks.comparison import Unit
-from bayesrl.errors import BayesrlError
-from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis
+from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, Split
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
 from bayesrl.reporting.page import Heading, Plot, Section
 from bayesrl.reporting.sections import verdict
 from bayesrl.reporting.tables import MODEL, SUBJECT, Column, Table
+from bayesrl.reporting.text import people
 from bayesrl.stats.bayes_factors import bic_bf, binomial_bf, format_bf
 
 _SCORES = {
@@ -25,6 +24,7 @@ _SCORES = {
     "elpd_waic": Column("WAIC elpd", ",.1f"),
     "waic_diff": Column("WAIC difference", "z,.1f"),
 }
+TIES = f"A person whose two BICs are within {TIE:g} is tied, and counts for neither model."
 
 
 def evidence(analysis: Analysis) -> Section:
@@ -77,6 +77,11 @@ def _scores(analysis: Analysis, unit: Unit) -> Table:
         "trial": "Each choice is left out in turn, and predicted from the person's other choices. "
         "Its standard errors treat trials as independent, so they do not extend to other people.",
     }[unit]
+    if unit == analysis.units[0]:
+        caption += (
+            " LOO (leave-one-out) and WAIC are two estimates of the same score, and should agree. "
+            "SE is a standard error."
+        )
     name = "comparison" if unit == analysis.units[0] else "comparison_by_trial"
     data = analysis.comparisons[unit].reset_index()
     return Table(name, f"Predicting {verdict.TARGETS[unit]}", caption, data, _SCORES, main=True)
@@ -96,6 +101,8 @@ def _add_selection(section: Section, analysis: Analysis) -> None:
         "column is the protected exceedance probability. Near-identical models split their people, "
         "and the lead of one over the other is overstated here."
     )
+    if tied := analysis.trials.n_subjects - data["n_best"].sum():
+        caption += f" The counts leave out {people(tied)} for whom the best models tie."
     title = "How common each model is"
     section.blocks.append(Table("model_selection", title, caption, data, columns, main=True))
     top = shares["frequency"].idxmax()
@@ -118,31 +125,35 @@ def _bic(analysis: Analysis) -> Table:
         row = {"model": name, "mean_bic": bic[name].mean(), "mean_aic": mle["aic"].mean()}
         row |= {"n_lowest": lowest[name], "n_on_bound": mle["on_bound"].sum()}
         if name != best:
-            split = wins(-bic[[best, name]])
             row["mean_delta_bic"] = (bic[name] - bic[best]).mean()
             row["log_bf_mean"] = bic_bf(bic[name].mean(), bic[best].mean()).log_bf10
-            row["n_best_wins"] = split[best]
-            with suppress(BayesrlError):  # everyone ties
-                row["log_bf_count"] = binomial_bf(split[best], split.sum()).log_bf10
+            ahead, behind, tied = Split.of(-bic, best, name)
+            row |= {"n_best_wins": ahead, "n_best_loses": behind, "n_tied": tied}
+            if ahead + behind > 1:
+                row["log_bf_count"] = binomial_bf(ahead, ahead + behind).log_bf10
         rows.append(row)
     columns = {
         "model": MODEL,
         "mean_bic": Column("Mean BIC", ",.2f"),
-        "n_lowest": Column("People fitted best", ",.0f"),
         "n_on_bound": Column("People at a bound", ",.0f"),
         "mean_delta_bic": Column("Mean ΔBIC", "z,.2f"),
         "log_bf_mean": Column("BF from mean", format_bf),
         "n_best_wins": Column(f"People for {best}", ",.0f"),
+        "n_best_loses": Column("People for this model", ",.0f"),
+        "n_tied": Column("People tied", ",.0f"),
         "log_bf_count": Column("BF from count", format_bf),
     }
+    data = pd.DataFrame(rows)
     caption = "Lower BIC is better. At a bound, an estimate is at an end of its range."
     if len(rows) > 1:
         caption += (
-            f" ΔBIC is the model's BIC less that of {best}. The first Bayes factor (BF) is the "
-            f"evidence for {best} in the average person; the second is the evidence that people do "
-            "not divide evenly between the two. Ties count for neither."
+            f" Each later row sets its model against {best}: ΔBIC is its BIC less that of {best}, "
+            f"and the Bayes factor (BF) from the mean is the evidence for {best} in the average "
+            f"person. {TIES}"
         )
-    return Table("bic", "Each person fitted alone", caption, pd.DataFrame(rows), columns, main=True)
+    if "log_bf_count" in data:
+        caption += " The BF from the count is the evidence that the others do not divide evenly."
+    return Table("bic", "Each person fitted alone", caption, data, columns, main=True)
 
 
 def _subjects(analysis: Analysis) -> Table:

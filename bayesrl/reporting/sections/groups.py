@@ -31,8 +31,9 @@ from bayesrl.stats.bayes_factors import format_bf
 # More groups than this make too many pairs to read.
 _MOST_GROUPS = 6
 _FOREST = (
-    "Points are posterior means for the median person, on the parameter's own scale, and lines are "
-    "95% intervals. An effect whose line crosses the dashed 0 could go either way."
+    "Each row of panels is one parameter, on its own scale. Points are posterior means for the "
+    "median person, and lines are 95% intervals. An effect whose line crosses the dashed 0 could "
+    "go either way."
 )
 _SAVAGE_DICKEY = "Savage-Dickey density ratios on the probit scale (Wagenmakers et al., 2010)"
 

@@ -16,7 +16,6 @@ from bayesrl.reporting.sections.references import cited_in
 from bayesrl.reporting.text import series
 from bayesrl.wording import count
 
-_ALL = 10**6
 _SAMPLERS = {
     "default": "Metropolis-within-Gibbs sampling, interweaving centred and non-centred updates of "
     "the group level (Yu & Meng, 2011)",
@@ -37,7 +36,7 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
         f"We fitted {count(len(fits), 'hierarchical Bayesian model')} to "
         f"{count(trials.n_choices.sum(), 'choice')} by {count(trials.n_subjects, who)}, using "
         f"{software}.",
-        f"The {'models were' if len(fits) > 1 else 'model was'} {series(models, _ALL)}.",
+        f"The {'models were' if len(fits) > 1 else 'model was'} {series(models, None)}.",
         f"Choices followed {choice}.",
         "Rewards were not rescaled." if scales == "1" else f"Rewards were divided by {scales}.",
         *_inference({name: fit for name, fit in fits.items() if fit.model.free}),
@@ -61,7 +60,7 @@ def _grouped(values: Mapping[str, str]) -> str:
         owners[value].append(name)
     if len(owners) == 1:
         return next(iter(owners))
-    return "; ".join(f"{value} for {series(names, _ALL)}" for value, names in owners.items())
+    return "; ".join(f"{value} for {series(names, None)}" for value, names in owners.items())
 
 
 def _software(fit: Fit) -> str:
@@ -77,7 +76,9 @@ def _model(name: str, model: Model) -> str:
         else f"{p.name} in {p.range_text}{', shared by all' * p.shared}"
         for p in model.parameters
     ]
+    summary = model.description.partition("\n")[0].rstrip(".")
     details = [
+        summary[:1].lower() + summary[1:],
         f"the {model.rule.name} rule" * (model.rule.name != name),
         "perseveration" * model.perseveration,
         f"starting value {model.initial_value_text}" * model.uses_initial_value,
@@ -109,7 +110,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
     }
     failed = [name for name, fit in fits.items() if not fit.converged]
     criteria = f"R-hat ≤ {MAX_R_HAT} and bulk and tail effective sample sizes ≥ {MIN_ESS}"
-    outcome = f"These were not met by {series(failed, _ALL)}." if failed else "All were met."
+    outcome = f"These were not met by {series(failed, None)}." if failed else "All were met."
     return [
         "Each participant's parameters were normally distributed around the group on the probit "
         "scale, and mapped onto their ranges.",
@@ -126,7 +127,7 @@ def _mostly(values: Mapping[str, str]) -> str:
     listed = list(values.values())
     usual = max(listed, key=listed.count)
     others = [f"{value} for {name}" for name, value in values.items() if value != usual]
-    return f"{usual}, except {series(others, _ALL)}" if others else usual
+    return f"{usual}, except {series(others, None)}" if others else usual
 
 
 def _rerun(analysis: Analysis) -> list[str | Code]:

@@ -7,6 +7,7 @@ import pandas as pd
 from bayesrl.checks.latents import latents
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
+from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.file_names import file_stems
 from bayesrl.reporting.page import Plot, Section
 from bayesrl.reporting.tables import (
@@ -25,11 +26,14 @@ def parameters(analysis: Analysis) -> Section | None:
     """Give the estimates of every model that has any."""
     if not analysis.groups:
         return None
-    caption = (
-        "The large marker is the value of the median person in the population, with its 95% "
-        "interval. The small dots are the people in the study, at their posterior means. "
-        "A parameter can have the same name in two models and a different scale."
-    )
+    n = analysis.trials.n_subjects
+    caption = "Markers are the person's posterior means, and lines are 95% intervals."
+    if n > 1:
+        caption = (
+            "The black marker is the value of the median person in the population, with its 95% "
+            "interval. The small dots are the people in the study, at their posterior means."
+        )
+    caption += f"{thinning(n)} A parameter can have one name in two models and a different scale."
     overview = Plot(
         "parameters", "Parameter estimates", caption, partial(plot_parameters, analysis)
     )
@@ -42,7 +46,7 @@ def parameters(analysis: Analysis) -> Section | None:
             section.blocks.append(said)
             if name == best:
                 section.doubts.append(said)
-    if analysis.trials.n_subjects > 1:
+    if n > 1:
         caption = (
             "People are in order of their posterior mean (dots), with 95% intervals (lines). Where "
             "the lines are long, the task says little about the person, and the estimate is drawn "
@@ -76,7 +80,8 @@ def parameters(analysis: Analysis) -> Section | None:
 def _typical(analysis: Analysis) -> Table:
     rows = [
         {"model": name, "parameter": p.name, "meaning": p.description, "range": p.range_text}
-        | dict(analysis.groups[name].loc[f"group_{p.name}"])
+        | dict(analysis.typical(name, p.name))
+        | {"uninformed": p.name in analysis.fits[name].uninformed}
         for name in analysis.ranking
         for p in analysis.fits[name].model.free
     ]
@@ -90,7 +95,8 @@ def _typical(analysis: Analysis) -> Table:
     data = pd.DataFrame(rows)
     data["note"] = data["uninformed"].map({True: "not informed", False: ""})
     columns |= INTERVAL_COLUMNS | {"note": Column("Note")}
-    return Table("parameters", "The median person", caption, data, columns, main=True)
+    title = "The median person" if analysis.trials.n_subjects > 1 else "The person's parameters"
+    return Table("parameters", title, caption, data, columns, main=True)
 
 
 def _correlations(analysis: Analysis) -> list[Table]:

@@ -1,98 +1,102 @@
 """Predictive checks: whether the models can produce the behaviour."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
 
 from bayesrl.checks.predictive.check import PredictiveCheck, describe_statistic
-from bayesrl.checks.predictive.statistics import LOSE_SHIFT, SHARE, WIN_STAY
+from bayesrl.checks.predictive.statistics import SHARE
 from bayesrl.checks.predictive.table import ALL
 from bayesrl.reporting.analysis import REPLICATES, Analysis
 from bayesrl.reporting.figures import predictive as figures
-from bayesrl.reporting.page import Heading, Plot, Section
+from bayesrl.reporting.figures.style import thinning
+from bayesrl.reporting.page import Block, Heading, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, significant
+
+_BARS = (
+    "The black bar is the observed mean. Coloured points and lines are what each model produces, "
+    "with 95% predictive intervals, which the bar should cross."
+)
 
 
 def predictive(analysis: Analysis) -> Section:
     """Set each model's simulated behaviour beside people's."""
     checks = {name: analysis.predictive[name] for name in analysis.ranking}
     check = next(iter(checks.values()))
-    free = check.method == "free"
-    kind = "free simulation" if free else "one step ahead"
+    kind = "free simulation" if check.method == "free" else "one step ahead"
     opening = (
         "A model can predict better than its rivals and still fail to produce the behaviour, so "
         f"each one replayed the study with people's fitted parameters. {check.description}"
     )
     if len(checks) > len(analysis.leading):
         opening += f" The figures show the {len(analysis.leading)} models that predict best."
-    section = Section("Predictive checks", [opening, _summary(checks, kind)])
-    (section.findings if check.passed else section.doubts).append(check.verdict)
-    caption = (
-        "The black bar is the observed mean over people. Coloured points and lines are what each "
-        "model produces, with 95% predictive intervals, which the bar should cross. Win-stay "
-        "and lose-shift refer to the last choice among the same options."
-    )
-    if len(_rates(check)) > figures.MAX_ROWS:
-        caption += f" The first {figures.MAX_ROWS} rows are drawn."
-    curves = (
-        "Each panel follows a share of choices, or the reward, through blocks of trials. The black "
-        "line is observed; a model that learns as people do keeps it inside its 95% band."
-    )
-    section.blocks += [
-        Plot(
-            "predictive",
-            f"Observed and predicted choices, {kind}",
-            caption,
-            partial(figures.plot_predictive, analysis),
-        ),
-        Plot(
-            "learning_curves",
-            f"Learning curves, {kind}",
-            curves,
-            partial(figures.plot_learning_curves, analysis),
-        ),
-        _side_by_side(checks, analysis.leading),
-    ]
-    for level in check.table["level"].unique():
-        if level not in (ALL, "subject"):
-            caption = (
-                f"As above, for each {level} apart (up to {figures.MAX_GROUPS}). A miss in only "
-                "one of them points to something that sets it apart."
-            )
-            draw = partial(figures.plot_predictive, analysis, level)
-            section.blocks.append(
-                Plot(f"predictive_by_{level}", f"The same by {level}", caption, draw)
-            )
-    if analysis.trials.n_subjects > 1:
-        caption = (
-            "Each dot is one person's share of choices on one offered set. Dots near the diagonal "
-            "mean that the model captures how people differ."
-        )
-        draw = partial(figures.plot_subject_predictions, analysis)
-        section.blocks.append(Plot("subject_predictions", "Person by person", caption, draw))
     everything = pd.concat({n: c.table for n, c in checks.items()}, names=["model", None])
-    section.blocks.append(
-        Table(
-            "predictive", "Every summary, by group and person", "", everything.reset_index("model")
-        )
-    )
-    _add_calibration(section, analysis)
+    blocks: list[Block] = [
+        opening,
+        _summary(checks, kind),
+        _shares(analysis, check, kind),
+        _side_by_side(checks, analysis.leading),
+        *_by_level(analysis, check),
+        _curves(analysis, kind),
+        Table("predictive", "Every summary, by group and person", "", everything.reset_index(0)),
+        *_calibration(analysis),
+    ]
+    section = Section("Predictive checks", blocks)
+    (section.findings if check.passed else section.doubts).append(check.verdict)
     section.methods.append(
         f"Posterior predictive checks (Palminteri et al., 2017) used {REPLICATES} replicates of "
-        f"the study. {check.description}"
+        f"the study under each model in turn. {check.description}"
     )
     return section
 
 
-def _add_calibration(section: Section, analysis: Analysis) -> None:
+def _shares(analysis: Analysis, check: PredictiveCheck, kind: str) -> Plot:
+    caption = f"{_BARS} Win-stay and lose-shift refer to the last choice among the same options."
+    if len(_rates(check)) > figures.MAX_ROWS:
+        caption += f" The first {figures.MAX_ROWS} rows are drawn."
+    draw = partial(figures.plot_predictive, analysis)
+    return Plot("predictive", f"Observed and predicted choices, {kind}", caption, draw)
+
+
+def _by_level(analysis: Analysis, check: PredictiveCheck) -> Iterator[Plot]:
+    for level, rows in check.table.groupby("level", sort=False):
+        if level not in (ALL, "subject"):
+            caption = f"{_BARS} A miss in only one {level} points to something that sets it apart."
+            if rows["unit"].nunique() > figures.MAX_GROUPS:
+                caption += f" The first {figures.MAX_GROUPS} are drawn."
+            draw = partial(figures.plot_predictive, analysis, level)
+            yield Plot(f"predictive_by_{level}", f"Choices in each {level}", caption, draw)
+    if analysis.trials.n_subjects > 1:
+        n = (check.table["level"].eq("subject") & check.table["statistic"].eq(SHARE)).sum()
+        caption = (
+            "Each dot is one person's share of choices on one offered set. Dots near the diagonal "
+            f"mean that the model captures how people differ.{thinning(n, figures.MAX_POINTS)}"
+        )
+        draw = partial(figures.plot_subject_predictions, analysis)
+        yield Plot("subject_predictions", "Person by person", caption, draw)
+
+
+def _curves(analysis: Analysis, kind: str) -> Plot:
     caption = (
-        "Offers are sorted by the probability that the model gave them, after the person's real "
+        "Each panel follows a share of choices, or the reward, through blocks of trials. The black "
+        "line is observed; a model that learns as people do keeps it inside its 95% band."
+    )
+    if len(analysis.leading) > figures.MAX_BANDS:
+        caption += f" Only the band of {analysis.leading[0]} is drawn."
+    draw = partial(figures.plot_learning_curves, analysis)
+    return Plot("learning_curves", f"Learning curves, {kind}", caption, draw)
+
+
+def _calibration(analysis: Analysis) -> list[Block]:
+    caption = (
+        "Options are grouped by the probability that the model gave them, after the person's real "
         "history. On the diagonal, an option given 0.8 is chosen 80% of the time. Grey bars show "
         "how far chance alone would move a point. This is an easier test than free simulation."
     )
     tables = {name: check.calibration for name, check in analysis.one_step.items()}
     data = pd.concat(tables, names=["model", None]).reset_index("model")
-    section.blocks += [
+    return [
         Heading("One step ahead"),
         Plot("calibration", "Calibration", caption, partial(figures.plot_calibration, analysis)),
         Table("calibration", "Calibration in numbers", "", data),
@@ -100,7 +104,7 @@ def _add_calibration(section: Section, analysis: Analysis) -> None:
 
 
 def _rates(check: PredictiveCheck) -> pd.DataFrame:
-    return check.overall[check.overall["statistic"].isin([SHARE, WIN_STAY, LOSE_SHIFT])]
+    return check.overall[check.overall["statistic"].isin(figures.RATES)]
 
 
 def _summary(checks: dict[str, PredictiveCheck], kind: str) -> Table:
@@ -130,8 +134,7 @@ def _summary(checks: dict[str, PredictiveCheck], kind: str) -> Table:
 
 
 def _side_by_side(checks: dict[str, PredictiveCheck], shown: list[str]) -> Table:
-    keys = ["statistic", "phase", "offered", "option"]
-    rates = {name: _rates(check).set_index(keys) for name, check in checks.items()}
+    rates = {name: _rates(check).set_index(figures.KEYS) for name, check in checks.items()}
     data = next(iter(rates.values()))[["observed"]].assign(
         **{f"predicted_{name}": table["predicted"] for name, table in rates.items()}
     )

@@ -4,11 +4,18 @@ from dataclasses import replace
 
 import pandas as pd
 
-from bayesrl.checks.bic_sensitivity import bic_sensitivity
+from bayesrl.checks.bic_sensitivity import (
+    AS_FITTED,
+    BicSensitivity,
+    bic_sensitivity,
+    start_is_varied,
+)
 from bayesrl.checks.generalisation import generalisation
 from bayesrl.checks.prior_sensitivity import prior_sensitivity
-from bayesrl.reporting.analysis import Analysis, Part
+from bayesrl.modeling.model import Model
+from bayesrl.reporting.analysis import Analysis, Part, Split
 from bayesrl.reporting.page import Heading, Section
+from bayesrl.reporting.sections.evidence import TIES
 from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
 from bayesrl.reporting.text import series
 
@@ -26,34 +33,52 @@ def sensitivity(analysis: Analysis) -> Section | None:
 
 
 def _add_specifications(section: Section, analysis: Analysis) -> None:
-    found = bic_sensitivity(analysis.trials, analysis.models, cores=analysis.sampling.cores)
+    cores = analysis.sampling.cores
+    found = bic_sensitivity(analysis.trials, analysis.models, bic=analysis.bic, cores=cores)
     section.blocks += [Heading("Starting values and phases"), found.verdict]
     if len(found.margins) == 1:
         return
     (section.findings if found.robust else section.doubts).append(found.verdict)
-    table = found.table
-    rivals = table[table["model"] != found.best].sort_values("bic_diff", kind="stable")
-    closest = rivals.drop_duplicates(["phases", "start"]).sort_index()
-    own = table[table["model"] == found.best]["n_best"].to_numpy()
+    section.blocks += _specifications(found, analysis.models)
+    section.methods.append("The BIC comparison was repeated with other starting values or phases.")
+
+
+def _specifications(found: BicSensitivity, models: dict[str, Model]) -> list[Table]:
+    varied = [name for name, model in models.items() if start_is_varied(model)]
+    starts = " or ".join(dict.fromkeys(models[name].initial_value_text for name in varied))
+    renamed = {"start": {AS_FITTED: f"{starts} (main analysis)".strip()}}
     columns = {
         "phases": Column("Phases fitted"),
         "start": Column("Starting value"),
         "model": Column("Closest rival"),
         "bic_diff": Column(f"Lead of {found.best}", "z,.2f"),
         "n_leader": Column(f"People for {found.best}", ","),
-        "n_best": Column("People for the rival", ","),
+        "n_rival": Column("People for the rival", ","),
+        "n_tied": Column("People tied", ","),
     }
     caption = (
         "Each person is fitted alone again. The lead is in mean BIC; below 0, the rival is ahead. "
-        "The starting value changes only in rules that average rewards. People for whom the "
-        "models tie count for neither."
+        f"{TIES}"
     )
+    if varied:
+        caption += f" The starting value is that of {series(varied)}; other models keep their own."
+    else:
+        del columns["start"]
     title = "The BIC verdict under other specifications"
-    section.blocks += [
-        Table("sensitivity", title, caption, closest.assign(n_leader=own), columns, main=True),
-        Table("sensitivity_by_model", "Every model under every specification", "", table),
+    closest, every = (table.replace(renamed) for table in (_closest_rivals(found), found.table))
+    return [
+        Table("sensitivity", title, caption, closest, columns, main=True),
+        Table("sensitivity_by_model", "Every model under every specification", "", every),
     ]
-    section.methods.append("The BIC comparison was repeated with other starting values or phases.")
+
+
+def _closest_rivals(found: BicSensitivity) -> pd.DataFrame:
+    """Give a row a specification, with how people divide between the leader and that rival."""
+    rivals = found.table[found.table["model"] != found.best].sort_values("bic_diff", kind="stable")
+    closest = rivals.drop_duplicates(["phases", "start"]).sort_index().drop(columns="n_best")
+    bic = dict(iter(found.subjects.groupby(["phases", "start"])))
+    splits = [Split.of(-bic[r.phases, r.start], found.best, r.model) for r in closest.itertuples()]
+    return closest.join(pd.DataFrame(splits, closest.index, ["n_leader", "n_rival", "n_tied"]))
 
 
 def _add_priors(section: Section, analysis: Analysis) -> None:

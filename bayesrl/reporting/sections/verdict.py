@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.bic_sensitivity import wins
-from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis
+from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, Split
 from bayesrl.reporting.text import people, series
 
 TARGETS = {"subject": "a new person's choices", "trial": "one more choice by a known person"}
@@ -35,41 +34,45 @@ def findings(analysis: Analysis) -> list[str]:
     table, trials = analysis.comparison, analysis.trials
     typical, guessing = _probabilities(analysis)
     accuracy = (
-        f"It gives the option chosen a typical probability of {typical:.3f}, where guessing gives "
-        f"{guessing:.3f}."
+        f"Under {table.index[0]}, the option that was chosen has a typical probability of "
+        f"{typical:.3f}, where guessing gives {guessing:.3f}."
     )
     if len(table) == 1:
         return [accuracy]
     best, rival, row = table.index[0], table.index[1], table.iloc[1]
     lead, margin = -row["elpd_diff"], row["margin"]
+    low, high = (f"{end:z,.1f}".replace("-", "−") for end in (lead - margin, lead + margin))
     sure = "a clear lead" if table["converged"].all() else "a provisional lead"
     doubtful = "too little to matter" if lead <= MIN_DIFFERENCE else "which could be chance"
     said = [
         f"In predicting {TARGETS[analysis.units[0]]}, {best} is ahead of "
         f"{rival if len(table) == 2 else f'the next best, {rival},'} by {lead:z,.1f} points of log "
-        f"probability (standard error {row['dse']:,.1f}; 95% interval {lead - margin:z,.1f} to "
-        f"{lead + margin:z,.1f}), {sure if row['clear'] else doubtful}.",
+        f"probability (standard error {row['dse']:,.1f}; 95% interval {low} to {high}), "
+        f"{sure if row['clear'] else doubtful}.",
         accuracy,
     ]
     if trials.n_subjects > 1:
-        by_loo, by_bic = (
-            wins(analysis.subject_elpd[[best, rival]]),
-            wins(-analysis.bic[[best, rival]]),
-        )
-        said.append(
-            f"It predicts {by_loo[best]:,} of the {people(trials.n_subjects)} better than {rival} "
-            f"does, and has the better BIC for {by_bic[best]:,} when each is fitted alone."
-        )
+        by_loo = Split.of(analysis.subject_elpd, best, rival)
+        by_bic = Split.of(-analysis.bic, best, rival)
+        said += [
+            f"Of the {people(trials.n_subjects)}, {best} better predicts {by_loo.ahead:,} and "
+            f"{rival} {by_loo.behind:,}{_ties(by_loo)}.",
+            f"When each is fitted alone, {best} has the better BIC for {by_bic.ahead:,} and "
+            f"{rival} for {by_bic.behind:,}{_ties(by_bic)}.",
+        ]
     return said
+
+
+def _ties(split: Split) -> str:
+    return f", with {split.tied:,} tied" * bool(split.tied)
 
 
 def _probabilities(analysis: Analysis) -> tuple[float, float]:
     """Give the geometric mean probability of a choice, under the best model and by guessing."""
     trials = analysis.trials
     offered = np.array([len(menu) for menu in trials.menus])[trials.menu[trials.choice >= 0]]
-    return np.exp(analysis.comparison["elpd"].iloc[0] / len(offered)), np.exp(
-        -np.log(offered).mean()
-    )
+    per_choice = analysis.comparison["elpd"].iloc[0] / len(offered)
+    return np.exp(per_choice), np.exp(-np.log(offered).mean())
 
 
 def doubts(analysis: Analysis) -> list[str]:
