@@ -14,6 +14,11 @@ def printable(label: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(label))
 
 
+def notebook_html(content: str) -> str:
+    """Wrap HTML so that a notebook does not typeset a label between dollar signs as mathematics."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+
+
 def count(n: SupportsInt, noun: str, plural: str = "") -> str:
     """Write "1 person" or "2,000 people"."""
     return f"{int(n):,} {noun if n == 1 else plural or noun + 's'}"

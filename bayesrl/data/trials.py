@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayesrl.data.dtypes import table_column
 from bayesrl.errors import DataError
-from bayesrl.wording import listing, natural_key
+from bayesrl.wording import listing, natural_key, notebook_html
 
 type Menus = tuple[tuple[int, ...], ...]
 
@@ -248,7 +248,7 @@ class Trials:
     def _repr_html_(self) -> str:
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
         table = self.table.to_html(max_rows=10, max_cols=20, border=0)
-        return f"<div><p><b>{html.escape(repr(self))}</b></p><ul>{notes}</ul>{table}</div>"
+        return notebook_html(f"<p><b>{html.escape(repr(self))}</b></p><ul>{notes}</ul>{table}")
 
 
 def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:

@@ -27,6 +27,7 @@ from bayesrl.inference.storage import (
 )
 from bayesrl.inference.summaries import group_summary, subject_summary
 from bayesrl.modeling.model import Model
+from bayesrl.wording import notebook_html
 
 if TYPE_CHECKING:
     import pymc
@@ -188,7 +189,7 @@ class Fit:
     def _repr_html_(self) -> str:
         about = "\n".join([str(self.model), *self.notes, str(self.convergence)])
         table = self._rounded_summary().to_html(border=0)
-        return f"<div><b>{self._heading}</b><pre>{html.escape(about)}</pre>{table}</div>"
+        return notebook_html(f"<b>{self._heading}</b><pre>{html.escape(about)}</pre>{table}")
 
     @property
     def _heading(self) -> str:
