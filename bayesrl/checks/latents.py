@@ -4,10 +4,13 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.arguments import checked_count
+from bayesrl.engine.kernel import Kernel
 from bayesrl.inference.results import Fit
 from bayesrl.jit import thread_map
 
 _LABELS = ("experiment", "subject", "episode", "phase", "trial", "offered", "choice")
+# Draws are run this many at a time, which bounds memory and stays in the processor's cache.
+_BATCH = 64
 
 
 def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
@@ -36,11 +39,13 @@ def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
     trials, kernel = fit.trials, fit.hierarchy.kernel()
     effects = fit.sampled(checked_count("draws", draws, lowest=2))[1]
 
-    def summarise(subject: int) -> np.ndarray:
-        values = kernel.latents(subject, effects[:, subject])
-        return np.stack([values.mean(axis=2), values.std(axis=2, ddof=1)], axis=2)
-
-    found = np.concatenate(thread_map(summarise, range(trials.n_subjects), fit.settings.cores))
+    found = np.concatenate(
+        thread_map(
+            lambda s: _moments(kernel, s, effects[:, s]),
+            range(trials.n_subjects),
+            fit.settings.cores,
+        )
+    )
     n, rows = trials.n_options, np.arange(len(trials))
     made, shown = trials.choice[:, None] >= 0, ~np.isnan(trials.reward[:, None])
     quantities = {
@@ -54,3 +59,17 @@ def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
     numbers = pd.DataFrame(np.hstack(list(quantities.values())), trials.table.index, columns)
     labels = trials.table[[name for name in _LABELS if name in trials.table]]
     return pd.concat([labels.assign(reward=trials.reward), numbers], axis=1).sort_index()
+
+
+def _moments(kernel: Kernel, subject: int, points: np.ndarray) -> np.ndarray:
+    """Give [trial, field of `Kernel.latents`, mean or SD] over the points."""
+    # Sums are taken about one draw's values, so that a small SD is not lost to rounding.
+    origin, count = kernel.latents(subject, points[:1]), len(points)
+    total, squares = np.zeros((2, *origin.shape[:2]))
+    for first in range(0, count, _BATCH):
+        values = kernel.latents(subject, points[first : first + _BATCH])
+        values -= origin
+        total += np.einsum("tfp->tf", values)
+        squares += np.einsum("tfp,tfp->tf", values, values)
+    variance = (squares - total**2 / count).clip(0) / (count - 1)
+    return np.stack([origin[..., 0] + total / count, np.sqrt(variance)], axis=2)

@@ -22,7 +22,11 @@ from bayesrl.modeling.priors import Prior
 
 # In posterior standard deviations: where the tail begins, and the width of a run's narrow prior.
 _TAIL, _HOLD = 3.0, 0.6
-_MOST_RUNS, _RUN_DRAWS = 8, 1000
+# A run that lands this many of those widths from its target has found another mode.
+_ASTRAY = 5.0
+_MOST_STOPS, _TRIES = 6, 4
+# A run's draws a chain. From `_FAR` on half will do: the log Bayes factor outgrows its noise.
+_DRAWS, _FAR = 1000, 8.0
 _known: WeakKeyDictionary[Fit, dict[bytes, float]] = WeakKeyDictionary()
 
 
@@ -41,7 +45,7 @@ def log_bf10(fit: Fit, rows: np.ndarray) -> float:
         scales = sorted({k for j in used if (k := hierarchy.terms[j].scaled_by) is not None})
         if scales:
             hierarchy, offset = _fix_scales(hierarchy, group, scales)
-            group = _run(hierarchy, fit.settings, _RUN_DRAWS)
+            group = _run(hierarchy, fit.settings, _DRAWS)
         known[key] = offset + _against_zero(hierarchy, group, rows, fit.settings)
     return known[key]
 
@@ -118,30 +122,39 @@ def _climb(
 ) -> float:
     """Give the change in log likelihood from the mean to zero, all else being integrated out."""
     distance, hold = np.sqrt((mean**2 / variances).sum()), _HOLD**2 * variances
-    nodes, weights = np.polynomial.legendre.leggauss(min(int(distance / 2) + 3, _MOST_RUNS))
+    nodes, weights = np.polynomial.legendre.leggauss(min(int(distance / 2) + 3, _MOST_STOPS))
+    length = _DRAWS if distance < _FAR else _DRAWS // 2
     # The likelihood's slope and curvature at the last place seen, which aim the next run.
     place, slope, curvature = mean, mean, np.diag(1 - 1 / variances)
-    rise, terms = 0.0, list(rotated.terms)
-    for run, (node, weight) in enumerate(zip(nodes, weights, strict=True)):
-        target = mean * (1 - node) / 2
-        for _ in range(4):
+    precision = np.diag(1 / hold) - curvature
+    # A run sees the likelihood blurred over its own width, which matters as curvature changes.
+    blur = np.trace(np.linalg.solve(precision, curvature)) / 2
+    rise, tested = 0.0, used[: len(mean)]
+    for stop, (node, weight) in enumerate(zip(nodes, weights, strict=True)):
+        target, seeded = mean * (1 - node) / 2, replace(settings, seed=settings.seed + stop + 1)
+        for _ in range(_TRIES):
             centre = target - hold * (slope + curvature @ (target - place))
-            held = [Prior("Normal", *pair) for pair in zip(centre, np.sqrt(hold), strict=True)]
-            for j, prior in zip(used, held + [Prior("Normal", 0, 1)] * len(used), strict=False):
-                terms[j] = replace(terms[j], prior=prior)
-            seeded = replace(settings, seed=settings.seed + run + 1)
-            draws = _run(replace(rotated, terms=tuple(terms)), seeded, _RUN_DRAWS)[
-                :, used[: len(mean)]
-            ]
+            draws = _run(_held(rotated, used, centre, hold), seeded, length)[:, tested]
+            if ((draws - target) ** 2 / hold).mean() > _ASTRAY**2:
+                hold = hold / 4
+                continue
             place, precision = draws.mean(axis=0), np.linalg.inv(np.atleast_2d(np.cov(draws.T)))
             # The slope of a log posterior averages zero, so the likelihood's cancels the prior's.
             slope, curvature = (place - centre) / hold, np.diag(1 / hold) - precision
             if (target - place) @ precision @ (target - place) < len(mean):
                 break
         rise -= weight / 2 * (slope + curvature @ (target - place)) @ mean
-    # A run sees the likelihood blurred over its own width, which matters as curvature changes.
-    first = (1 - 1 / variances) / (1 / hold + 1 / variances - 1)
-    return rise - (np.trace(np.linalg.solve(precision, curvature)) - first.sum()) / 2
+    return rise + blur - np.trace(np.linalg.solve(precision, curvature)) / 2
+
+
+def _held(rotated: Hierarchy, used: np.ndarray, centre: np.ndarray, hold: np.ndarray) -> Hierarchy:
+    """Give the tested axes narrow priors, of variance ``hold``, and the others their own."""
+    priors = [Prior("Normal", *pair) for pair in zip(centre, np.sqrt(hold), strict=True)]
+    priors += [Prior("Normal", 0, 1)] * (len(used) - len(priors))
+    terms = list(rotated.terms)
+    for j, prior in zip(used, priors, strict=True):
+        terms[j] = replace(terms[j], prior=prior)
+    return replace(rotated, terms=tuple(terms))
 
 
 def _run(hierarchy: Hierarchy, settings: Sampling, draws: int) -> np.ndarray:

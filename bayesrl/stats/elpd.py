@@ -119,9 +119,10 @@ def _chunk_elpd(log_lik: np.ndarray) -> PointwiseElpd:
     if not (highest < np.inf).all():
         raise BayesrlError("A log-likelihood is NaN or plus infinity. Check the model's values.")
     impossible = lowest == -np.inf
-    with np.errstate(invalid="ignore", under="ignore"):
+    with np.errstate(all="ignore"):
         ratios = lowest[:, None] - log_lik
-        variance = _variances(ratios)
+        total, squares = np.einsum("od->o", ratios), np.einsum("od,od->o", ratios, ratios)
+        variance = (squares - total**2 / n_draws) / (n_draws - 1)
         np.exp(ratios, out=ratios)
         wide = impossible | (highest - lowest > _LOG_RANGE)
     ratios[impossible] = 1.0
@@ -129,27 +130,14 @@ def _chunk_elpd(log_lik: np.ndarray) -> PointwiseElpd:
     cut = n_draws - _tail_length(n_draws) - 1
     ratios.partition(cut, axis=1)
     ratios[:, cut:].sort(axis=1)
-    loo, lppd, pareto_k = _leave_out(ratios, cut)
+    loo, lppd, pareto_k = found = np.empty((3, len(ratios)))
+    _leave_out(ratios, ratios[:, cut:].copy(), found)
     loo += lowest
     lppd += lowest
     if wide.any():  # the likelihoods cannot be had back from ratios that underflowed
         lppd[wide] = logsumexp(log_lik[wide], axis=1) - math.log(n_draws)
-    variance[impossible] = pareto_k[impossible] = np.inf
+    variance[np.isnan(variance)] = pareto_k[impossible] = np.inf
     return PointwiseElpd(loo, lppd - variance, lppd, pareto_k)
-
-
-@partial(compiled, fastmath={"reassoc", "contract"})
-def _variances(rows: np.ndarray) -> np.ndarray:
-    n_rows, size = rows.shape
-    variances = np.empty(n_rows)
-    for row in range(n_rows):
-        total = squares = 0.0
-        for draw in range(size):
-            total += rows[row, draw]
-        for draw in range(size):
-            squares += (rows[row, draw] - total / size) ** 2
-        variances[row] = squares / (size - 1)
-    return variances
 
 
 @partial(compiled, fastmath={"reassoc"})
@@ -163,23 +151,21 @@ def _sums(ratios: np.ndarray) -> tuple[float, float]:
 
 
 @compiled
-def _leave_out(ratios: np.ndarray, cut: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Find LOO and lppd, less the lowest log-likelihood, and k; rows are sorted from ``cut``."""
+def _leave_out(ratios: np.ndarray, tails: np.ndarray, found: np.ndarray) -> None:
+    """Find LOO and lppd, less the lowest log-likelihood, and k; ``tails`` copies the rows' ends."""
     n_rows, n_draws = ratios.shape
-    loo, lppd, pareto_k = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
+    cut = n_draws - tails.shape[1]
     for row in range(n_rows):
         total, likelihood = _sums(ratios[row])
-        raw = ratios[row, cut:]
-        tail = raw.copy()
-        pareto_k[row] = _smooth_tail(tail, total, n_draws)
+        tail, raw = tails[row], ratios[row, cut:]
+        found[2, row] = _smooth_tail(tail, total, n_draws)
         # Weight times likelihood is 1 for every draw that smoothing left alone.
         weighted = float(n_draws)
         for draw in range(tail.size):
             if tail[draw] != raw[draw]:
                 weighted += tail[draw] / raw[draw] - 1
-        weight = _sums(ratios[row, :cut])[0] + tail.sum()
-        loo[row], lppd[row] = math.log(weighted / weight), math.log(likelihood / n_draws)
-    return loo, lppd, pareto_k
+        weight = _sums(ratios[row, :cut])[0] + _sums(tail)[0]
+        found[0, row], found[1, row] = math.log(weighted / weight), math.log(likelihood / n_draws)
 
 
 @compiled
@@ -189,7 +175,10 @@ def _smooth_tail(tail: np.ndarray, total: float, n_draws: int) -> float:
     ``tail`` rises from the cutoff to 1, and ``total`` is the sum of all ratios.
     """
     cutoff, size = tail[0], tail.size - 1
-    excess = tail[1:] - cutoff
+    # Here and below, loops compile several times faster than array expressions do.
+    excess = np.empty(size)
+    for rank in range(size):
+        excess[rank] = tail[rank + 1] - cutoff
     k = scale = np.nan
     if size >= _MIN_TAIL and math.exp(-_LOG_RANGE) < cutoff < 1 - _FLAT:
         k, scale = _fit_pareto(excess)
@@ -217,19 +206,20 @@ def _fit_pareto(excess: np.ndarray) -> tuple[float, float]:
     for point in range(n_grid):
         rates[point] = (math.sqrt(n_grid / (point + 0.5)) - 1) / (3 * quartile) - 1 / excess[-1]
 
-    profile = _profile_shapes(excess, rates)
+    profile, best = _profile_shapes(excess, rates), -np.inf
     for point in range(n_grid):
         shape = profile[point]
-        scale = shape / rates[point] if shape * rates[point] > 0 else excess.mean()
+        scale = shape / rates[point] if shape * rates[point] > 0 else _sums(excess)[0] / size
         profile[point] = -size * (math.log(scale) + shape)
-    best, weighted, total = profile.max(), 0.0, 0.0
+        best = max(best, profile[point])
+    weighted = total = 0.0
     for point in range(n_grid):
         weight = math.exp(profile[point] - best)
         weighted += weight * rates[point]
         total += weight
-    rate = weighted / total
-    shape = _profile_shapes(excess, np.full(1, rate))[0]
-    return shape, shape / rate
+    rates[0] = weighted / total
+    shape = _profile_shapes(excess, rates[:1])[0]
+    return shape, shape / rates[0]
 
 
 @compiled
@@ -237,12 +227,14 @@ def _profile_shapes(excess: np.ndarray, rates: np.ndarray) -> np.ndarray:
     """Average log(1 + rate * excess) for falling rates, with one logarithm a run of factors."""
     widest = max(math.log1p(rates[0] * excess[-1]), -math.log1p(rates[-1] * excess[-1]), 1.0)
     run = max(1, int(_LOG_RANGE / widest))
-    shapes, products = np.zeros(rates.size), np.empty(rates.size)
+    shapes, products = np.empty(rates.size), np.empty(rates.size)
+    for point in range(rates.size):
+        shapes[point], products[point] = 0.0, 1.0
     for start in range(0, excess.size, run):
-        products[:] = 1.0
         for value in excess[start : start + run]:
             for point in range(rates.size):
                 products[point] *= 1 + rates[point] * value
         for point in range(rates.size):
             shapes[point] += math.log(products[point]) / excess.size
+            products[point] = 1.0
     return shapes

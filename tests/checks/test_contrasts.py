@@ -52,8 +52,10 @@ def test_bayes_factor_with_varying_subjects(gap):
     assert bayesrl.effect_tests(fit).to_numpy().tolist() == [["c", "group", found]]
 
 
-def test_bayes_factor_far_in_the_tail_of_a_shared_parameter():
-    table, curves = study([-1.2, 0.0], 6, 0)
+# With the larger gap, a run that is held near zero finds a second mode.
+@pytest.mark.parametrize("gap", [1.2, 1.6])
+def test_bayes_factor_far_in_the_tail_of_a_shared_parameter(gap):
+    table, curves = study([-gap, 0.0], 6, 0)
     model = bayesrl.get_model(SHARED, priors={"effect_c": "Normal(0, 0.5)"})
     fit = bayesrl.fit(table, model, formulas={"c": "group"}, seed=1)
     expected = exact_two_groups(curves.sum(axis=1)[..., None], 0.5)
