@@ -40,6 +40,7 @@ def to_latex(table: Table) -> str:
             r"\begin{table}",
             r"\centering\small\providecommand{\resizebox}[3]{#3}",
             r"\addtocounter{table}{-1}\caption{Continued.}" if first else rf"\caption{{{caption}}}",
+            r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             *_tabular(columns, rows[first : first + _MOST_ROWS]),
             "}",

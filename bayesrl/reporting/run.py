@@ -146,8 +146,8 @@ def write_report(
     allowed = {*in_place.values(), *(() if paths else needed)}
     if others := [name for name in folder.own() if name.endswith(".nc") and name not in allowed]:
         raise BayesrlError(
-            f"{folder.path / others[0]} is a saved fit that this report leaves out, and it would "
-            "be lost. Write the report to another folder."
+            f"{folder.path / others[0]} is a saved fit that this report is not made from, and it "
+            "would be lost. Write the report to another folder."
         )
     with folder.rewriting() as draft:
         draft.kept.update(in_place.values())

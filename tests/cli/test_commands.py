@@ -7,7 +7,6 @@ import pytest
 from bs4 import BeautifulSoup
 
 import bayesrl
-from bayesrl.cli import main
 from bayesrl.reporting import run as running
 
 # Runs the command, and then names the heavy libraries that it loaded.
@@ -34,20 +33,11 @@ def snapshot(folder):
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(run, tmp_path):
     (tmp_path / "my data.csv").write_text(
         "who,key,reward\n" + "".join(f"{s},{k},{k % 2}\n" for s in "abc" for k in (1, 2, 1, 1, 9))
     )
-
-    def command(line, code=0):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(line))
-        printed = "".join(capsys.readouterr())
-        assert stop.value.code == code, printed
-        return printed
-
-    return command
+    return run
 
 
 MINE = "'my data.csv' --column subject=who --column choice=key --missed 9"

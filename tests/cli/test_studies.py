@@ -1,27 +1,15 @@
-import shlex
-
 import pandas as pd
 import pytest
 
 import bayesrl
-from bayesrl.cli import main
 from bayesrl.inference.jobs import many_fits
 
 QUICK = "--draws 50 --chains 2 --max-rounds 1 --cores 1"
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, code=0):
-        with pytest.raises(SystemExit) as stop:
-            main(shlex.split(f"{line} {QUICK}"))
-        printed = "".join(capsys.readouterr())
-        assert stop.value.code == code, printed
-        return printed
-
-    return command
+def run(run):
+    return lambda line, code=0: run(f"{line} {QUICK}", code)
 
 
 def test_an_interrupted_comparison_resumes_and_its_fits_are_recovered(run, tmp_path, monkeypatch):

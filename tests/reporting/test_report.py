@@ -136,6 +136,7 @@ def test_a_notebook_shows_the_page(report):
 
 def test_a_notebook_shows_a_fit(report):
     shown = BeautifulSoup(report.fits[DECAY]._repr_html_(), "html.parser")
+    assert "mathjax_ignore" in shown.div["class"]
     assert shown.pre.text.startswith(DECAY)
     assert "group_decay" in shown.table.text
 

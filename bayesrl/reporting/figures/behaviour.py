@@ -46,7 +46,7 @@ def draw_choice_shares(shares: pd.DataFrame, tests: pd.DataFrame) -> Figure:
     figure, (axes,) = style.panels(1, 1, 0.4 + 0.38 * len(pairs))
     axes.axvline(0.5, color=style.GREY, linewidth=0.8, linestyle="--")
     for row, (pair, share) in enumerate(pairs.items()):
-        style.strip(axes, row, share, style.LIGHT)
+        style.strip(axes, row, share, style.GREY)
         axes.plot([ratios[pair]] * 2, [row - 0.38, row + 0.38], color=style.INK, linewidth=1.5)
         margin = stdtrit(len(share) - 1, 0.975) * share.sem()
         ends = np.clip(share.mean() + np.array([0, -margin, margin]), 0, 1)

@@ -37,9 +37,10 @@ def plot_parameters(fits: Fits) -> Figure:
         for p in fit.model.free:
             owners[p.name].append(name)
     order = sorted(owners, key=lambda parameter: len(owners[parameter]))
-    across = len(order) if len(order) <= 3 and len(looks) <= 3 else min(2, len(order))
+    few = len(looks) <= 3
+    across = len(order) if few and len(order) <= 3 else min(2, len(order))
     heights = [len(owners[order[i : i + across][-1]]) for i in range(0, len(order), across)]
-    height = 0.6 + 0.36 * float(np.mean(heights))
+    height = 0.6 + (0.36 if few else 0.22) * float(np.mean(heights))
     figure, panels = style.panels(len(order), across, height, height_ratios=heights)
     for axes, parameter in zip(panels, order, strict=True):
         for row, name in enumerate(owners[parameter]):

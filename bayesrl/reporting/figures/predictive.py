@@ -85,7 +85,7 @@ def plot_predictive(checks: Checks, by: str = ALL) -> Figure:
         for offset, (name, table) in zip(offsets, tables.items(), strict=True):
             own, look = table[table["unit"] == unit].set_index(KEYS).reindex(keys), looks[name]
             axes.hlines(rows + offset, own["lower"], own["upper"], color=look.colour, linewidth=1.8)
-            axes.plot(own["predicted"], rows + offset, look.marker, color=look.colour, markersize=4)
+            axes.plot(own["predicted"], rows + offset, **look.point(4))
         axes.vlines(own["observed"], rows - 0.4, rows + 0.4, color=style.INK, linewidth=1.8)
         axes.set_yticks(rows[1:] - 0.5, minor=True)
         axes.grid(axis="y", which="minor", color=style.PALE, linewidth=0.5)
@@ -191,7 +191,7 @@ def plot_calibration(checks: Checks) -> Figure:
             raise BayesrlError("Calibration needs a check made with method='one_step'.")
         look = looks[name]
         axes.vlines(rows["predicted"], rows["lower"], rows["upper"], color=style.PALE, linewidth=5)
-        axes.plot(rows["predicted"], rows["observed"], look.marker, color=look.colour, markersize=4)
+        axes.plot(rows["predicted"], rows["observed"], **look.point(4))
         axes.set_title(style.label(name, 20))
     return figure
 

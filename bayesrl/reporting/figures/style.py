@@ -17,14 +17,14 @@ from numpy.typing import ArrayLike
 from bayesrl.wording import printable
 
 WIDTH = 8.0
-INK, GREY, LIGHT, PALE = "#1d2329", "#7b858f", "#9aa3ac", "#c5ccd3"
+INK, GREY, PALE = "#1d2329", "#7b858f", "#c5ccd3"
 # Six of Okabe and Ito's colours and two of Paul Tol's. Each later one was picked to be the farthest
 # from those before it in CAM02-UCS, under normal, protan, deutan and tritan vision.
 _COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255"),
     *("#554400", "#885544", "#9977FF", "#88BB77", "#665577", "#004433", "#2244BB", "#669944"),
 )
-_MARKERS = "osD^vPX<>p*dx+h"
+_MARKERS = "osD^vPX<>ph+x*d"
 # More dots than this in a row add only to the size of the file.
 MOST_DOTS = 400
 _STYLE: Any = {
@@ -56,6 +56,11 @@ class Look(NamedTuple):
 
     colour: str
     marker: str
+
+    def point(self, size: float) -> dict[str, Any]:
+        """Give Matplotlib's keywords for its points. A marker of bare strokes needs them thick."""
+        edge = 0.3 * size if self.marker in "|+x" else 1
+        return {"color": self.colour, "marker": self.marker, "ms": size, "mew": edge, "ls": ""}
 
 
 OBSERVED = Look(INK, "D")
@@ -126,23 +131,12 @@ def interval(axes: Axes, row: float, values: Iterable[float], look: Look) -> Non
     """Draw (estimate, lower, upper) as a marker on a horizontal line."""
     estimate, lower, upper = values
     axes.plot([lower, upper], [row, row], color=look.colour, linewidth=1.8)
-    axes.plot(estimate, row, look.marker, color=look.colour, markersize=6)
+    axes.plot(estimate, row, **look.point(6))
 
 
 def legend(figure: Figure, entries: dict[str, Look]) -> None:
     """Put a key above the panels."""
-    handles = [
-        mpl.lines.Line2D(
-            [],
-            [],
-            color=look.colour,
-            marker=look.marker,
-            linestyle="",
-            markersize=7,
-            markeredgewidth=1.8 if look.marker == "|" else 1,
-        )
-        for look in entries.values()
-    ]
+    handles = [mpl.lines.Line2D([], [], **look.point(7)) for look in entries.values()]
     labels = [label(name) for name in entries]
     across = max(1, min(len(labels), 95 // (max(map(len, labels)) + 8)))
     figure.legend(handles, labels, loc="outside upper center", ncols=across)

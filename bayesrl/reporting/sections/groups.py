@@ -35,6 +35,7 @@ _FOREST = (
     "median person, and lines are 95% intervals. An effect whose line crosses the dashed 0 could "
     "go either way."
 )
+_WHOLE = "BF10 is the evidence for the model with the term, over the same model without it."
 _SAVAGE_DICKEY = "Savage-Dickey density ratios on the probit scale (Wagenmakers et al., 2010)"
 
 
@@ -76,14 +77,7 @@ def _add_effects(section: Section, analysis: Analysis) -> None:
         Items(fits[best].notes),
         Plot("contrasts", f"Effects under {best}", caption, draw),
         Table("contrasts", f"Effects under {best}", guide, tables[best], columns, main=True),
-        Table(
-            "effect_tests",
-            "Each term as a whole",
-            "BF10 is for the term over none.",
-            terms,
-            whole,
-            True,
-        ),
+        Table("effect_tests", "Each term as a whole", _WHOLE, terms, whole, main=True),
     ]
     if len(tables) > 1:
         data = pd.concat(tables, names=["model", None]).reset_index("model")

@@ -53,14 +53,19 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
     return Section("Methods", [*blocks, Heading("To run it again"), *_rerun(analysis)])
 
 
-def _grouped(values: Mapping[str, str]) -> str:
-    """State a value once if all share it, and otherwise each with those that have it."""
+def _owners(values: Mapping[str, str]) -> dict[str, str]:
+    """Give each distinct value the names that have it."""
     owners = defaultdict(list)
     for name, value in values.items():
         owners[value].append(name)
-    if len(owners) == 1:
+    return {value: series(names, None) for value, names in owners.items()}
+
+
+def _grouped(values: Mapping[str, str]) -> str:
+    """State a value once if all share it, and otherwise each with those that have it."""
+    if len(owners := _owners(values)) == 1:
         return next(iter(owners))
-    return "; ".join(f"{value} for {series(names, None)}" for value, names in owners.items())
+    return "; ".join(f"{value} for {names}" for value, names in owners.items())
 
 
 def _software(fit: Fit) -> str:
@@ -115,7 +120,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
         "Each participant's parameters were normally distributed around the group on the probit "
         "scale, and mapped onto their ranges.",
         *stated,
-        *(f"Under {name}: {layout}" for name, layout in layouts.items() if layout),
+        *(f"Under {names}: {layout}" for layout, names in _owners(layouts).items() if layout),
         f"Posteriors were drawn by {_grouped(runs)}.",
         f"The convergence criteria were {criteria} for every parameter (Vehtari et al., 2021). "
         f"{outcome}",

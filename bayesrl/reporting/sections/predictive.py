@@ -37,8 +37,8 @@ def predictive(analysis: Analysis) -> Section:
         _summary(checks, kind),
         _shares(analysis, check, kind),
         _side_by_side(checks, analysis.leading),
-        *_by_level(analysis, check),
         _curves(analysis, kind),
+        *_by_level(analysis, check),
         Table("predictive", "Every summary, by group and person", "", everything.reset_index(0)),
         *_calibration(analysis),
     ]
