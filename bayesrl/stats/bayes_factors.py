@@ -15,8 +15,8 @@ from bayesrl.stats.evidence import (
     TTestBayesFactor,
     format_bf,
 )
-from bayesrl.stats.hypotheses import ROUNDING, as_count, as_pairs, restrict, standardise
-from bayesrl.stats.quadrature import Quadrature, panel_edges
+from bayesrl.stats.quadrature import Quadrature, panel_edges, restrict
+from bayesrl.stats.samples import ROUNDING, as_count, as_pairs, standardise
 from bayesrl.stats.ttest import ttest_bf, ttest_bf_from_t
 
 __all__ = [

@@ -7,6 +7,9 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logsumexp
 
+from bayesrl.errors import BayesrlError
+from bayesrl.stats.evidence import Alternative
+
 type LogDensity = Callable[[np.ndarray], np.ndarray]
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
@@ -29,6 +32,22 @@ def panel_edges(peak: float, width: float, finest: float) -> np.ndarray:
         return np.concatenate([-rungs, [0.0], rungs])
 
     return np.union1d(ladder(min(finest, width)), peak + ladder(width))
+
+
+def restrict(
+    edges: np.ndarray, alternative: Alternative, prior_below: float = 0.5
+) -> tuple[np.ndarray, float]:
+    """Keep the panel edges on the alternative's side of zero, and give that side's prior mass."""
+    match alternative:
+        case "two-sided":
+            return edges, 1.0
+        case "greater":
+            return edges[edges >= 0], 1 - prior_below
+        case "less":
+            return edges[edges <= 0], prior_below
+    raise BayesrlError(
+        f"`alternative` must be 'two-sided', 'greater' or 'less', not {alternative!r}."
+    )
 
 
 class Quadrature:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from bayesrl.errors import BayesrlError
 from bayesrl.stats.evidence import Alternative, TTestBayesFactor
-from bayesrl.stats.hypotheses import as_count, as_pairs, as_sample, restrict, standardise
-from bayesrl.stats.quadrature import Quadrature, panel_edges
+from bayesrl.stats.quadrature import Quadrature, panel_edges, restrict
+from bayesrl.stats.samples import as_count, as_pairs, as_sample, standardise
 
 DEFAULT_SCALE = math.sqrt(2) / 2
 

@@ -24,6 +24,7 @@ from bayesrl.inference.results import Fit
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.registry import ModelLike
 from bayesrl.progress import is_watched, progress
+from bayesrl.wording import count
 
 type Origins = ModelLike | Fit | Sequence[ModelLike | Fit] | Mapping[str, ModelLike | Fit]
 
@@ -86,7 +87,8 @@ class Replicated:
         """How many replicates converged, did not converge and failed, in a sentence."""
         counts = self.runs["status"].value_counts()
         return (
-            f"Of {len(self.runs):,} simulated studies, {counts.get(CONVERGED, 0):,} converged, "
+            f"Of {count(len(self.runs), 'simulated study', 'simulated studies')}, "
+            f"{counts.get(CONVERGED, 0):,} converged, "
             f"{counts.get(UNCONVERGED, 0):,} did not converge (they are included) and "
             f"{counts.get(FAILED, 0):,} failed."
         )

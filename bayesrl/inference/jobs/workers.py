@@ -90,8 +90,8 @@ def run_on_dask(jobs: Mapping[int, Job], deliver: Deliver, scheduler: Any) -> No
                 client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
             except (OSError, ValueError, TypeError) as error:
                 raise BayesrlError(
-                    f"Cannot connect to a Dask scheduler at {scheduler} ({error}). Start one with "
-                    "`dask scheduler`, and give the address that it prints."
+                    f"Cannot connect to a Dask scheduler at {scheduler} ({error}). Start one as "
+                    "docs/recovery-and-clusters.md shows, and give the address that it prints."
                 ) from None
         # As tasks, unlike scattered data, these outlive the worker that holds them.
         sent = {k: client.submit(bytes, blob, pure=False) for k, blob in _packed(jobs).items()}

@@ -1,29 +1,12 @@
-"""What the Bayes factor tests share: the alternative's side, and checks on their input."""
+"""Checks on the samples and counts that the Bayes factor tests take."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayesrl.errors import BayesrlError
-from bayesrl.stats.evidence import Alternative
 
 # Values that differ by less than this share of their size differ by rounding alone.
 ROUNDING = 8 * float(np.finfo(float).eps)
-
-
-def restrict(
-    edges: np.ndarray, alternative: Alternative, prior_below: float = 0.5
-) -> tuple[np.ndarray, float]:
-    """Keep the panel edges on the alternative's side of zero, and give that side's prior mass."""
-    match alternative:
-        case "two-sided":
-            return edges, 1.0
-        case "greater":
-            return edges[edges >= 0], 1 - prior_below
-        case "less":
-            return edges[edges <= 0], prior_below
-    raise BayesrlError(
-        f"`alternative` must be 'two-sided', 'greater' or 'less', not {alternative!r}."
-    )
 
 
 def as_sample(values: ArrayLike, name: str, minimum: int) -> np.ndarray:
