@@ -11,7 +11,7 @@ from bayesrl.errors import BayesrlError
 def checked_count(name: str, count: Any, lowest: int = 1) -> int:
     """Refuse a count that is not a whole number, or is too small."""
     if not isinstance(count, Integral) or int(count) < lowest:
-        raise BayesrlError(f"{name} must be a whole number, at least {lowest}; got {count!r}.")
+        raise BayesrlError(f"{name} must be a whole number, {lowest} or more, not {count!r}.")
     return int(count)
 
 

@@ -107,8 +107,8 @@ def test_a_default_fit_does_not_import_pymc(tmp_path):
     ("model", "settings", "message"),
     [
         ("delta", {"draw": 10}, "Did you mean 'draws'"),
-        ("delta", {"chains": 1}, "at least 2"),
-        ("delta", {"seed": -1}, "at least 0"),
+        ("delta", {"chains": 1}, "2 or more"),
+        ("delta", {"seed": -1}, "0 or more"),
         ("delta", {"sampler": "gibbs"}, "Unknown sampler"),
         ("delta+greedy", {}, "epsilon_greedy"),
         ("delta+epsilon_greedy", {"sampler": "nuts"}, "gradient"),
