@@ -12,6 +12,9 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
@@ -37,7 +40,7 @@ class _PackageCache(FunctionCache):
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function on first use, cached on disk and free of the interpreter lock."""
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     dispatcher._cache = _PackageCache(function)
     return dispatcher
 
@@ -47,9 +50,17 @@ def compiled_in_place(function: Callable[..., Any]) -> Any:
     return compiled(function, _nrt=False)
 
 
+def compiled_helper(function: Callable[..., Any], **options: Any) -> Any:
+    """Offer compiled code an in-place function, which Python itself runs uncompiled.
+
+    An entry from Python can take longer to compile than the function does.
+    """
+    return register_jitable(_nrt=False, **_OPTIONS, **options)(function)
+
+
 def compiled_inline(function: Callable[..., Any]) -> Any:
-    """Compile an in-place function into its callers, which spares copying its arguments."""
-    return compiled(function, _nrt=False, forceinline=True)
+    """Compile a helper into its callers, which spares copying its arguments."""
+    return compiled_helper(function, forceinline=True)
 
 
 def available_cores() -> int:
@@ -65,8 +76,8 @@ def thread_map[T, R](
     function: Callable[[T], R], items: Iterable[T], cores: int | None = None
 ) -> list[R]:
     """Apply a function that releases the interpreter lock to each item, keeping their order."""
-    workers = cores or available_cores()
-    if workers == 1:
+    workers, items = cores or available_cores(), list(items)
+    if min(workers, len(items)) <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, items))

@@ -16,7 +16,7 @@ from bayesrl.engine.program import SETTINGS, Program, assemble, settings_of
 from bayesrl.engine.simulation_loop import SimulationLoop
 from bayesrl.engine.trial_loop import LANES, Layout, Output, TrialLoop
 from bayesrl.errors import ModelError
-from bayesrl.jit import compiled, compiled_inline
+from bayesrl.jit import compiled, compiled_inline, thread_map
 from bayesrl.modeling.expression import Expr
 from bayesrl.modeling.model import Model
 
@@ -90,13 +90,18 @@ def run(kernel: Bound, subject: int, inputs: np.ndarray, out: np.ndarray, stride
 @compiled
 def _run_many(kernel: Bound, subject: int, points: np.ndarray, out: np.ndarray) -> None:
     lanes = np.empty((points.shape[1], LANES))
-    flat = out.reshape(-1)
     for first in range(0, len(points), LANES):
         for lane in range(LANES):
             point = min(first + lane, len(points) - 1)
             for i in range(points.shape[1]):
                 lanes[i, lane] = points[point, i]
-        run(kernel, subject, lanes, flat[first:], out.shape[-1])
+        run(kernel, subject, lanes, out[first:], -(-len(points) // LANES) * LANES)
+
+
+@compiled
+def _run_each(kernel: Bound, first: int, points: np.ndarray, out: np.ndarray) -> None:
+    for s in range(len(points)):
+        _run_many(kernel, first + s, points[s], out[s])
 
 
 class Kernel:
@@ -161,6 +166,18 @@ class Kernel:
         """Give a subject's log-likelihood at each of ``points[point, input]``."""
         return self._run("total", subject, points, (), np.nan)
 
+    def totals(self, points: np.ndarray, cores: int | None = None) -> np.ndarray:
+        """Give each subject's log-likelihood at their own ``points[subject, point, input]``."""
+        assert len(points) == self.trials.n_subjects
+        bound, (points, out) = self.bind(), self._arrays(points, (len(points),), np.nan)
+        size = max(1, 2**12 // points.shape[1])
+        thread_map(
+            lambda s: _run_each(bound, s, points[s : s + size], out[s : s + size]),
+            range(0, len(points), size),
+            cores,
+        )
+        return out[:, : points.shape[1]]
+
     def pointwise(self, subject: int, points: np.ndarray) -> np.ndarray:
         """Give each choice's log probability, [trial, point]; 0 on a missed trial."""
         return self._run("pointwise", subject, points, (self._length(subject),), 0.0)
@@ -180,12 +197,19 @@ class Kernel:
     def _run(
         self, output: Output, subject: int, points: np.ndarray, shape: tuple[int, ...], fill: float
     ) -> np.ndarray:
-        inputs = [key for op, key in self.program.leaves if op == "input"]
-        # The kernel checks nothing itself.
-        assert 0 <= subject < self.trials.n_subjects and max(inputs, default=-1) < points.shape[1]
-        out = np.full((*shape, -(-len(points) // LANES) * LANES), fill)
-        _run_many(self.bind(output), int(subject), np.array(points, dtype=float, order="C"), out)
+        assert 0 <= subject < self.trials.n_subjects
+        points, out = self._arrays(points, shape, fill)
+        _run_many(self.bind(output), int(subject), points, out.reshape(-1))
         return out[..., : len(points)]
+
+    def _arrays(
+        self, points: np.ndarray, shape: tuple[int, ...], fill: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Lay out the points, and room for whole vectors of results: the kernel checks nothing."""
+        inputs = [key for op, key in self.program.leaves if op == "input"]
+        assert max(inputs, default=-1) < points.shape[-1]
+        out = np.full((*shape, -(-points.shape[-2] // LANES) * LANES), fill)
+        return np.array(points, dtype=float, order="C"), out
 
 
 def _longest_episode(trials: Trials) -> int:

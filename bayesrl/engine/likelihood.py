@@ -37,7 +37,7 @@ def log_likelihood(
     kernel = Kernel(read_trials(trials), get_model(model))
     subjects = kernel.trials.subjects
     points = parameter_table(kernel.model, parameters, subjects)
-    totals = np.array([kernel.total(s, points[s : s + 1])[0] for s in range(len(subjects))])
+    totals = kernel.totals(points[:, None])[:, 0]
     for subject in np.flatnonzero(np.isnan(totals)).tolist():
         raise not_a_number(kernel, subject, points[subject])
     return pd.Series(totals, index=subjects, name="log_likelihood")
@@ -87,15 +87,14 @@ def check_fittable(kernel: Kernel) -> None:
     n_subjects = kernel.trials.n_subjects
     shape = (n_subjects, max(8, 512 // n_subjects), len(model.free))
     probes = natural_values(model, ndtr(np.random.default_rng(0).normal(0, 1.5, shape)))
-    for subject, points in enumerate(probes):
-        totals = kernel.total(subject, points)
-        for point in points[np.isnan(totals)]:
-            raise not_a_number(kernel, subject, point)
-        if not np.isfinite(totals).any():
-            raise ModelError(
-                f"{model.name} gives probability 0 to the choices of subject "
-                f"{kernel.trials.subjects[subject]}, whatever its parameters. Allow it lapses."
-            )
+    totals = kernel.totals(probes)
+    for subject, point in np.argwhere(np.isnan(totals)).tolist():
+        raise not_a_number(kernel, subject, probes[subject, point])
+    for label in kernel.trials.subjects[~np.isfinite(totals).any(axis=1)]:
+        raise ModelError(
+            f"{model.name} gives probability 0 to the choices of subject {label}, whatever its "
+            "parameters. Allow it lapses."
+        )
     if idle := [p.name for i, p in enumerate(model.free) if not _matters(kernel, probes, i)]:
         warnings.warn(
             f"{model.name}: these trials say nothing about {' or '.join(idle)}, as no choice "
@@ -109,10 +108,7 @@ def _matters(kernel: Kernel, probes: np.ndarray, column: int) -> bool:
     """Tell whether changing one parameter alone ever changes a likelihood."""
     changed = probes.copy()
     changed[..., column] = probes[:, ::-1, column]
-    return not all(
-        np.allclose(kernel.total(s, probes[s]), kernel.total(s, changed[s]), rtol=1e-11, atol=1e-9)
-        for s in range(len(probes))
-    )
+    return not np.allclose(kernel.totals(probes), kernel.totals(changed), rtol=1e-11, atol=1e-9)
 
 
 def natural_values(model: Model, shares: np.ndarray) -> np.ndarray:

@@ -11,16 +11,22 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from scipy.special import erfcx
+from scipy.special import erfcx, exprel
 
 F64, I32, I64 = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
 
 # ln 2 in two parts; the first ends in zero bits, so its product with an exponent is exact.
-_LN2_HIGH = 0.693145751953125
-_LN2_LOW = 1.4286068203094173e-06
-# Adding this rounds a double to an integer, which lands in the low bits.
-_ROUNDER = 1.5 * 2.0**52
+_LN2_PARTS = (0.693145751953125, 1.4286068203094173e-06)
+# Adding this rounds a double to an integer, which lands in the low bits as a biased exponent.
+_ROUNDER = 1.5 * 2.0**52 + 1023
 _TAIL_CENTRE = 4.0
+
+
+@cache
+def _short_exp_polynomial() -> list[float]:
+    """Fit exp(r) for |r| ≤ ln(2) / 2 with 10 terms, exactly at 0."""
+    series = np.polynomial.Chebyshev.interpolate(exprel, 8, [-0.35, 0.35])
+    return [1.0, *series.convert(kind=np.polynomial.Polynomial).coef]
 
 
 @cache
@@ -103,22 +109,23 @@ class VectorMaths:
         return self._builtin("sqrt", x)
 
     def exp_of_negative(self, x: Any) -> Any:
-        """Take exp(x) for x ≤ 0, where it only adds to 1: the result stops falling at 1e-304."""
-        return self._exp(self.maximum(-700, x))
+        """Take exp(x) for x ≤ 0 to 13 digits, where it only adds to 1; it stops at 1e-304."""
+        return self._exp(self.maximum(-700, x), [math.log(2)], _short_exp_polynomial())
 
     def exp(self, x: Any) -> Any:
         """Take exp(x); results below 1e-307 become 0."""
-        result = self.select(self.test(x, "<", -708), 0, self._exp(x))
+        result = self._exp(x, _LN2_PARTS, [1 / math.factorial(n) for n in range(13)])
+        result = self.select(self.test(x, "<", -708), 0, result)
         return self.select(self.test(x, ">", 709), math.inf, result)
 
-    def _exp(self, x: Any) -> Any:
+    def _exp(self, x: Any, ln2: Sequence[float], series: Sequence[float]) -> Any:
         # exp(x) = 2^k exp(r), with |r| ≤ ln(2) / 2, where 13 Taylor terms reach full precision.
         rounded = self.add(self.mul(x, 1 / math.log(2)), _ROUNDER)
-        k = self.sub(rounded, _ROUNDER)
-        r = self.add(self.mul(k, -_LN2_LOW), self.add(self.mul(k, -_LN2_HIGH), x))
-        power = self.b.shl(self.b.add(self._bits(rounded), self._integer(1023)), self._integer(52))
-        series = self._polynomial([1 / math.factorial(n) for n in range(13)], r)
-        return self.mul(series, self.b.bitcast(power, self.type))
+        k, r = self.sub(rounded, _ROUNDER), x
+        for part in ln2:
+            r = self.add(self.mul(k, -part), r)
+        power = self.b.shl(self._bits(rounded), self._integer(52))
+        return self.mul(self._polynomial(series, r), self.b.bitcast(power, self.type))
 
     def log(self, x: Any) -> Any:
         """Take the natural logarithm."""

@@ -45,6 +45,6 @@ def _at_chance(hierarchy: Hierarchy, effects: np.ndarray) -> bool:
     """Tell whether the fit beats even odds by no more than fitting noise does."""
     trials, kernel = hierarchy.trials, hierarchy.kernel()
     points = effects[:: max(1, len(effects) // _LIKELIHOOD_DRAWS)]
-    fitted = sum(kernel.total(s, points[:, s]).mean() for s in range(trials.n_subjects))
+    fitted = kernel.totals(points.swapaxes(0, 1)).mean(axis=1).sum()
     offered = trials.n_offered[trials.choice >= 0]
     return bool(fitted + np.log(offered).sum() < 2 + np.sqrt(trials.n_subjects))

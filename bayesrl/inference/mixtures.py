@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.inference.population import cholesky, distance, invert_lower
-from bayesrl.jit import compiled, compiled_in_place, thread_map
+from bayesrl.jit import compiled, compiled_helper, thread_map
 
 _FITTED = 4
 _EM_STEPS = 6
@@ -64,7 +64,7 @@ def _fit(points: np.ndarray, subjects: np.ndarray, mixtures: Mixtures) -> None:
                 _assign(x, mixtures, s, share)
 
 
-@compiled_in_place
+@compiled_helper
 def _moments(x: np.ndarray, share: np.ndarray, mean: np.ndarray, covariance: np.ndarray) -> float:
     size = 0.0
     for i in range(len(x)):
@@ -82,7 +82,7 @@ def _moments(x: np.ndarray, share: np.ndarray, mean: np.ndarray, covariance: np.
     return size
 
 
-@compiled_in_place
+@compiled_helper
 def _set(
     mixtures: Mixtures, s: int, c: int, weight: float, covariance: np.ndarray, width: float
 ) -> None:
@@ -115,7 +115,7 @@ def _seed(x: np.ndarray, whitener: np.ndarray, mean: np.ndarray, share: np.ndarr
             share[c, i] = 1 - (_FITTED - 1) * 1e-9 if owner[i] == c else 1e-9
 
 
-@compiled_in_place
+@compiled_helper
 def _assign(x: np.ndarray, mixtures: Mixtures, s: int, share: np.ndarray) -> None:
     for i in range(len(x)):
         total = 0.0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.inference.hierarchy import GroupTerm, Hierarchy
-from bayesrl.jit import compiled, compiled_in_place, compiled_inline
+from bayesrl.jit import compiled, compiled_inline
 
 _NORMAL, _STUDENT, _FLAT, _GAMMA, _LOG_NORMAL, _INVERSE_GAMMA, _PARTIAL_CORRELATION = range(7)
 
@@ -80,7 +80,7 @@ def population_of(hierarchy: Hierarchy) -> Population:
     )
 
 
-@compiled_in_place
+@compiled_inline
 def log_prior(population: Population, group: np.ndarray) -> float:
     """Give the log prior density of the group vector, Jacobians included."""
     total = 0.0
@@ -119,7 +119,7 @@ def empty_normal(population: Population) -> Normal:
     return Normal(mean, np.zeros((n, n)), np.zeros((n, n)), np.zeros((n, n)))
 
 
-@compiled_in_place
+@compiled_inline
 def set_normal(population: Population, group: np.ndarray, normal: Normal) -> float:
     """Fill in the subjects' distribution, and return the log determinant of its factor."""
     design, factor = population.design, normal.factor

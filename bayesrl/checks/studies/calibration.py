@@ -57,7 +57,7 @@ class _Ranking(Replicate):
                 (truth.group, truth.effects), fit.sampled(RANKED_DRAWS), strict=True
             )
         )
-        scores = np.array([kernel.total(s, effects[:, s]) for s in range(effects.shape[1])])
+        scores = kernel.totals(effects.swapaxes(0, 1), fit.settings.cores)
         # Subjects of one study have dependent ranks, so one of them stands for all.
         values = {term.name: group[:, j] for j, term in enumerate(hierarchy.terms)}
         for i, effect in enumerate(hierarchy.effects[: hierarchy.n_varying]):

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from bayesrl.engine.kernel import run
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.population import population_of, set_normal
+from bayesrl.inference.sampler.effort import rebalance
 from bayesrl.inference.sampler.iterate import iterate
-from bayesrl.inference.sampler.state import Chain, new_chain
+from bayesrl.inference.sampler.state import Chain, new_chain, new_queue, new_scratch
 from bayesrl.inference.sampler.tuning import Tuner, first_tuning
 from bayesrl.inference.settings import Sampling
 from bayesrl.jit import thread_map
@@ -38,6 +38,7 @@ class Chains:
         shared, *self.streams = np.random.default_rng(settings.seed).spawn(settings.chains + 1)
         self.tuning = first_tuning(hierarchy, shared)
         self.chains = [self._start(stream) for stream in self.streams]
+        self.queues = [new_queue(self.population) for _ in self.chains]
 
     def rounds(self) -> Iterator[Draws]:
         """Tune, then give each round's draws. Each also tunes the next, which works harder."""
@@ -74,10 +75,7 @@ class Chains:
         chain = new_chain(population, group, len(self.tuning.moves.rate))
         set_normal(population, group, chain.normal)
         chain.effects[:] = chain.normal.mean[population.stratum]
-        for subject, effects in enumerate(chain.effects):
-            chain.inputs[:] = effects[:, None]
-            run(self.bound, subject, chain.inputs, chain.outputs, len(chain.outputs))
-            chain.log_likelihood[subject] = chain.outputs[0]
+        chain.log_likelihood[:] = self.kernel.totals(chain.effects[:, None], self.cores)[:, 0]
         return chain
 
     def _retune(self, window: Draws, boost: float | None) -> None:
@@ -87,11 +85,14 @@ class Chains:
             window = Draws(window.group[:, half:], window.effects[:, half:])
         tuner = Tuner(self.hierarchy, self.kernel, self.population, window, self.cores)
         old = self.tuning
-        self.tuning = tuner.reshape() if boost is None else tuner.rebalance(old, self.chains, boost)
+        if boost is None:
+            self.tuning = tuner.reshape()
+        else:
+            self.tuning = rebalance(tuner, old, self.chains, self.queues, boost)
         lengths = [np.linalg.norm(t.moves.shift, axis=1) for t in (old, self.tuning)]
-        for chain in self.chains:
+        for chain, queue in zip(self.chains, self.queues, strict=True):
             chain.spacing[:] *= np.clip(lengths[0] / lengths[1], 0.3, 3)
-            chain.subject_tally[:], chain.move_tally[:] = 0, 0
+            chain.subject_tally[:], chain.move_tally[:], queue.tally[:] = 0, 0, 0
 
     def _run(self, length: int, label: str, adapting: bool = True) -> Draws:
         first = self.chains[0]
@@ -101,8 +102,8 @@ class Chains:
 
         def advance(part: slice, c: int) -> None:
             draws = (window.group[c, part], window.effects[c, part])
-            chain, rng = self.chains[c], self.streams[c]
-            iterate(self.bound, self.population, tuned, schedule, chain, draws, rng)
+            state = (self.chains[c], self.queues[c], new_scratch(self.population))
+            iterate(self.bound, self.population, tuned, schedule, state, draws, self.streams[c])
 
         # Short stretches keep the progress bar and Ctrl-C responsive; they do not affect the draws.
         done, stretch = 0, 2

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.engine.kernel import Kernel
-from bayesrl.jit import thread_map
 
 _POINTS_A_DIMENSION = 40
 
@@ -35,16 +34,14 @@ def fit_sites(kernel: Kernel, effects: np.ndarray, n: int, cores: int | None) ->
     centre, spread = points[..., :n].mean(axis=1), points[..., :n].std(axis=1) + 1e-3
     # Wide differences, which also give a slope to a likelihood that moves in steps.
     widths = np.minimum(0.25 * spread, 0.1)
-
-    def slopes_of(s: int) -> np.ndarray:
-        steps = np.eye(n, points.shape[2]) * widths[s, :, None]
-        around = points[s, :, None] + np.array([steps, -steps])[:, None]
-        values = kernel.total(s, around.reshape(-1, points.shape[2])).reshape(around.shape[:3])
+    slopes = np.empty((*points.shape[:2], n))
+    for d in range(n):
+        step = widths[:, None, [d]] * np.eye(points.shape[2])[d]
+        values = np.array([kernel.totals(points + sign * step, cores) for sign in (1, -1)])
         above, below = np.where(np.isfinite(values).all(axis=0), values, 0)
-        return (above - below) / (2 * widths[s])
-
+        slopes[..., d] = (above - below) / (2 * widths[:, [d]])
     # In units of each effect's spread.
-    slopes = np.array(thread_map(slopes_of, range(len(points)), cores)) * spread[:, None]
+    slopes *= spread[:, None]
     x = (points[..., :n] - centre[:, None]) / spread[:, None]
     moments = x.swapaxes(1, 2) @ x + 0.1 * np.eye(n)
     curvature = -np.linalg.solve(moments, x.swapaxes(1, 2) @ slopes)

@@ -1,5 +1,6 @@
 """What a chain holds, and what tuning gives it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from bayesrl.jit import compiled_inline
 # The two kinds of subject step, and the three kinds of group move.
 INDEPENDENT, LOCAL = 0, 1
 SLICE, REFLECT, JOINT = 0, 1, 2
+# A sweep is as many iterations as one filling of the queue lasts.
+SWEEP = LANES - 1
 
 
 class Proposals(NamedTuple):
@@ -22,7 +25,7 @@ class Proposals(NamedTuple):
     sites: Sites
     mixtures: Mixtures  # of residuals
     history: np.ndarray  # [subject, point, varying effect]: earlier residuals
-    rate: np.ndarray  # [subject, kind]: steps an iteration
+    rate: np.ndarray  # [subject, kind]: steps a sweep
 
 
 class Moves(NamedTuple):
@@ -31,7 +34,56 @@ class Moves(NamedTuple):
     shift: np.ndarray  # [move, term]
     stretch: np.ndarray  # [move, term]
     centre: np.ndarray  # [term]: a typical group vector
-    rate: np.ndarray  # [move, kind]: moves an iteration
+    rate: np.ndarray  # [move, kind]: joint moves a sweep, and the others' shares
+    following: float  # the chance that a sweep's queue is for the current group, which then waits
+    centring: float  # the chance that any other sweep has centred moves after a turn
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Everything that tuning decides.
+
+    Attributes
+    ----------
+    proposals : Proposals
+    moves : Moves
+    thin : float
+        Sweeps a draw.
+    settled : bool
+        Whether the window behind it mixed well enough to judge by.
+    """
+
+    proposals: Proposals
+    moves: Moves
+    thin: float
+    settled: bool = False
+
+
+class Queue(NamedTuple):
+    """Each subject's position at the start of a sweep, and then their proposals for it."""
+
+    points: np.ndarray  # [turn, subject, varying effect]
+    log_likelihood: np.ndarray  # [turn, subject]
+    weight: np.ndarray  # [turn, subject]: log(likelihood / proposal density)
+    place: np.ndarray  # [subject]: the turn whose point they are at
+    turn: np.ndarray  # [1]: the last one taken
+    following: np.ndarray  # [1]: whether it was filled for the current group
+    tally: np.ndarray  # [2]: the share of subjects who moved, and turns
+
+
+class GroupScratch(NamedTuple):
+    """Working space for group updates."""
+
+    group: np.ndarray  # [term]
+    normal: Normal
+    size: np.ndarray  # [stratum]
+    centre: np.ndarray  # [stratum, varying effect]: the subjects' mean
+    scatter: np.ndarray  # about those means
+    residuals: np.ndarray  # [subject, varying effect]
+    inputs: np.ndarray  # [subject, effect, lane]
+    outputs: np.ndarray  # [subject, lane]
+    point: np.ndarray  # [effect]
+    density: np.ndarray  # [lane + 1]
 
 
 class Chain(NamedTuple):
@@ -54,21 +106,54 @@ class Chain(NamedTuple):
 
 def new_chain(population: Population, group: np.ndarray, n_moves: int) -> Chain:
     """Allocate a chain at a group vector. Its subjects are not yet placed."""
-    n_subjects, n_effects = len(population.stratum), population.design.shape[1]
+    n_subjects, n = len(population.stratum), len(population.sigma)
+    n_effects = population.design.shape[1]
     return Chain(
-        group,
-        np.zeros((n_subjects, n_effects)),
-        np.full(n_subjects, -np.inf),
-        np.full(n_moves, 0.3),
-        np.zeros((n_subjects, 2, 3)),
-        np.zeros((n_moves, 3, 2)),
-        empty_normal(population),
-        np.zeros((n_effects, LANES)),
-        np.zeros(LANES),
-        np.zeros(LANES),
-        np.zeros((len(population.sigma), LANES)),
-        empty_frame(len(population.sigma)),
-        np.zeros(len(population.sigma)),
+        group=group,
+        effects=np.zeros((n_subjects, n_effects)),
+        log_likelihood=np.full(n_subjects, -np.inf),
+        spacing=np.full(n_moves, 0.3),
+        subject_tally=np.zeros((n_subjects, 2, 3)),
+        move_tally=np.zeros((n_moves, 3, 2)),
+        normal=empty_normal(population),
+        inputs=np.zeros((n_effects, LANES)),
+        outputs=np.zeros(LANES),
+        density=np.zeros(LANES),
+        residuals=np.zeros((n, LANES)),
+        frame=empty_frame(n),
+        noise=np.zeros(n),
+    )
+
+
+def new_queue(population: Population) -> Queue:
+    """Allocate a queue whose turns are all taken."""
+    n_subjects, n = len(population.stratum), len(population.sigma)
+    return Queue(
+        points=np.zeros((LANES, n_subjects, n)),
+        log_likelihood=np.zeros((LANES, n_subjects)),
+        weight=np.zeros((LANES, n_subjects)),
+        place=np.zeros(n_subjects, np.int64),
+        turn=np.array([SWEEP]),
+        following=np.array([False]),
+        tally=np.zeros(2),
+    )
+
+
+def new_scratch(population: Population) -> GroupScratch:
+    """Allocate a chain's working space for group updates."""
+    n_strata, n_effects, _ = population.design.shape
+    n_subjects, n = len(population.stratum), len(population.sigma)
+    return GroupScratch(
+        group=np.zeros(len(population.family)),
+        normal=empty_normal(population),
+        size=np.bincount(population.stratum).astype(float),
+        centre=np.zeros((n_strata, n)),
+        scatter=np.zeros((n, n)),
+        residuals=np.zeros((n_subjects, n)),
+        inputs=np.zeros((n_subjects, n_effects, LANES)),
+        outputs=np.zeros((n_subjects, LANES)),
+        point=np.zeros(n_effects),
+        density=np.zeros(LANES + 1),
     )
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from bayesrl.engine import lanes
 from bayesrl.engine.kernel import Bound, run
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.population import Population
+from bayesrl.inference.population import Population, set_normal
 from bayesrl.inference.sampler.frames import set_frame, unfold
 from bayesrl.inference.sampler.state import INDEPENDENT, LOCAL, Chain, Proposals, repeats
-from bayesrl.jit import compiled_in_place, compiled_inline
+from bayesrl.jit import compiled_helper, compiled_inline
 
 # The shares of independent proposals drawn from the group's distribution, and from a wider copy of
 # it. These find modes that tuning has not seen, and they bound the importance weights.
@@ -20,7 +20,7 @@ _FITTED = 1 - _GROUP - _WIDE
 _LOCAL_STEPS = 12
 
 
-@compiled_in_place
+@compiled_helper
 def update_subjects(
     kernel: Bound,
     population: Population,
@@ -28,12 +28,15 @@ def update_subjects(
     chain: Chain,
     rng: np.random.Generator,
 ) -> None:
-    """Take each subject's steps. ``chain.normal`` must be that of the current group vector."""
+    """Take each subject's own steps, with the group held still."""
+    set_normal(population, chain.group, chain.normal)
     for s in range(len(chain.effects)):
         mean = chain.normal.mean[population.stratum[s]]
-        set_frame(proposals.sites, s, chain.normal, mean, chain.frame)
         for kind in range(2):
-            for _ in range(repeats(proposals.rate[s, kind], rng)):
+            count = repeats(proposals.rate[s, kind], rng)
+            if count:
+                set_frame(proposals.sites, s, chain.normal, mean, chain.frame)
+            for _ in range(count):
                 if kind == INDEPENDENT:
                     weigh_proposals(kernel, proposals, chain, s, mean, rng)
                     _independent_steps(chain, s, rng)
@@ -64,7 +67,7 @@ def _finish_call(chain: Chain, s: int, kind: int, lane: int) -> None:
 
 
 @compiled_inline
-def _log_normal(whitener: np.ndarray, points: np.ndarray, mean: np.ndarray) -> Any:
+def log_normal(whitener: np.ndarray, points: np.ndarray, mean: np.ndarray) -> Any:
     """Give the exponent of a normal density at ``points[dimension, lane]``."""
     total = lanes.spread(0.0)
     for row in range(len(whitener)):
@@ -143,14 +146,14 @@ def _log_proposal_over_prior(proposals: Proposals, chain: Chain, s: int, mean: n
             residual = lanes.add(residual, lanes.mul(gap, frame.root[k, d]))
         lanes.store(chain.residuals, d, residual)
         odds *= chain.normal.factor[d, d] * frame.root[d, d]
-    prior = _log_normal(chain.normal.whitener, chain.inputs, mean)
+    prior = log_normal(chain.normal.whitener, chain.inputs, mean)
     offset = lanes.sub(math.log(odds), prior)
     # A running log-sum-exp, which starts with the two group components.
     highest = lanes.mul(prior, 1 / _WIDTH**2 - 1)
     total = lanes.mul(lanes.exp(lanes.sub(0.0, highest)), _GROUP)
     total = lanes.add(total, _WIDE / _WIDTH ** len(frame.anchor))
     for c in range(mixtures.weight.shape[1]):
-        term = _log_normal(mixtures.whitener[s, c], chain.residuals, mixtures.mean[s, c])
+        term = log_normal(mixtures.whitener[s, c], chain.residuals, mixtures.mean[s, c])
         term = lanes.add(term, lanes.add(offset, mixtures.log_height[s, c]))
         top = lanes.maximum(term, highest)
         total = lanes.mul(total, lanes.exp(lanes.sub(highest, top)))
@@ -175,13 +178,11 @@ def _local_steps(
     whitener, left = chain.normal.whitener, _LOCAL_STEPS
     while left > 0:
         _fill_lanes(chain, s)
-        current = lanes.add(chain.log_likelihood[s], _log_normal(whitener, chain.inputs, mean))
+        current = lanes.add(chain.log_likelihood[s], log_normal(whitener, chain.inputs, mean))
         for lane in range(min(left, LANES)):
             _perturb(proposals.history[s], chain, lane, rng)
         run(kernel, s, chain.inputs, chain.outputs, LANES)
-        proposed = lanes.add(
-            lanes.load(chain.outputs, 0), _log_normal(whitener, chain.inputs, mean)
-        )
+        proposed = lanes.add(lanes.load(chain.outputs, 0), log_normal(whitener, chain.inputs, mean))
         lanes.store(chain.density, 0, lanes.sub(proposed, current))
         accepted = -1
         for lane in range(min(left, LANES)):
