@@ -20,7 +20,7 @@ import pandas as pd
 from scipy.optimize import minimize
 
 import bayesrl
-from bayesrl.checks.marginal import subject_scores
+from bayesrl.checks.comparison import subject_scores
 from bayesrl.engine.kernel import Kernel
 
 # Every other model runs on worthy2018.
@@ -54,7 +54,7 @@ def check_sampler(trials: bayesrl.Trials, name: str, longer: int) -> dict[str, f
     if not longer:
         return row | {"passed": fit.converged}
     long_fit = bayesrl.fit(trials, name, seed=2, draws=longer * fit.settings.draws)
-    gap = (scores["loo"] - subject_scores(long_fit, effort=longer)[0]["loo"]).abs().max()
+    gap = (scores["loo"] - subject_scores(long_fit, effort=longer)["loo"]).abs().max()
     return row | {"gap": gap, "passed": fit.converged and long_fit.converged and gap <= 0.1}
 
 

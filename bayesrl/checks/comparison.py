@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.marginal import subject_scores
+from bayesrl.checks.marginal import NewSubjects
 from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.results import Fit
 from bayesrl.jit import thread_map
@@ -18,6 +18,7 @@ from bayesrl.stats.model_selection import group_model_selection
 type Unit = Literal["subject", "trial"]
 
 MAX_INTEGRATION_ERROR = 0.1
+MAX_REFITS = 10
 _TRIAL_DRAWS = 2000
 _EQUAL_WEIGHTS = 1e-3
 _scored: WeakKeyDictionary[Fit, dict[str, pd.DataFrame]] = WeakKeyDictionary()
@@ -37,18 +38,34 @@ def elpd(fit: Fit, unit: Unit = "subject") -> pd.DataFrame:
     DataFrame
         A row a subject, or a row a choice under its position in the input: ``loo`` (PSIS-LOO;
         Vehtari, Gelman & Gabry 2017), ``waic``, ``lppd`` (without leaving out), ``pareto_k``
-        (0 where the importance weights are practically equal), ``reliable`` (whether k is low
-        enough) and ``integration_error``.
+        (0 where the importance weights are practically equal), ``refitted``,
+        ``reliable`` and ``integration_error``. Up to 10 subjects who sway the fit too much to be
+        reweighted are scored by fitting again without them.
     """
     if unit not in ("subject", "trial"):
         raise BayesrlError(f"unit must be 'subject' or 'trial', not {unit!r}.")
     scores = _scored.setdefault(fit, {})
     if unit not in scores:
-        scores[unit] = _judge(*(subject_scores(fit) if unit == "subject" else _by_trial(fit)))
+        scores[unit] = subject_scores(fit) if unit == "subject" else _by_trial(fit)
     return scores[unit].copy()
 
 
-def _by_trial(fit: Fit) -> tuple[pd.DataFrame, int]:
+def subject_scores(fit: Fit, effort: int = 1) -> pd.DataFrame:
+    """Give `elpd` by subject; see `NewSubjects` for ``effort``."""
+    subjects = NewSubjects(fit, effort)
+    table = _judge(subjects.reweighted(), subjects.n_draws)
+    # Above a k of 1/2 reweighting already flatters those who sway the fit.
+    sway = table["lppd"] - table["loo"]
+    doubtful = ~table["reliable"] | ((table["pareto_k"] > 0.5) & (sway > 0.5))
+    # A fit that did not converge has no score worth refining.
+    for label in sway[doubtful & fit.converged].nlargest(MAX_REFITS).index:
+        score, error = subjects.refitted(table.index.get_loc(label))
+        columns = ["loo", "integration_error", "refitted", "reliable"]
+        table.loc[label, columns] = [score, error, True, True]
+    return table
+
+
+def _by_trial(fit: Fit) -> pd.DataFrame:
     kernel, effects = fit.hierarchy.kernel(), fit.sampled(_TRIAL_DRAWS)[1]
     scores = thread_map(
         lambda s: pointwise_elpd(np.ascontiguousarray(kernel.pointwise(s, effects[:, s]))),
@@ -57,14 +74,14 @@ def _by_trial(fit: Fit) -> tuple[pd.DataFrame, int]:
     )
     columns = dict(zip(scores[0]._fields, np.hstack(scores), strict=True))
     table = pd.DataFrame(columns, fit.trials.table.index)[fit.trials.choice >= 0]
-    return table.assign(integration_error=0.0), len(effects)
+    return _judge(table.assign(integration_error=0.0), len(effects))
 
 
 def _judge(table: pd.DataFrame, n_draws: int) -> pd.DataFrame:
     # k ignores scale, so it raises false alarms on near-certain choices, whose weights are equal
     # for every purpose. lppd - waic is the variance of the log weights.
     k = table["pareto_k"].mask(table["lppd"] - table["waic"] < _EQUAL_WEIGHTS, 0.0)
-    return table.assign(pareto_k=k, reliable=k <= good_k(n_draws))
+    return table.assign(pareto_k=k, refitted=False, reliable=k <= good_k(n_draws))
 
 
 def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> pd.DataFrame:
@@ -85,7 +102,8 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> 
         - ``elpd``, ``se``, ``p``: PSIS-LOO, its standard error and effective parameters.
         - ``elpd_diff``, ``dse``: the difference from the best, and its standard error.
         - ``elpd_waic``, ``se_waic``, ``p_waic``, ``waic_diff``, ``waic_dse``: the same by WAIC.
-        - ``max_k``, ``n_high_k``: the highest Pareto k, and the count of those too high to trust.
+        - ``max_k``, ``n_high_k``: the highest Pareto k, and the count of scores that it leaves
+          unreliable; see `elpd`.
         - ``integration_error``: the standard error that integration adds to ``elpd``.
         - ``converged``.
         - ``frequency``, ``protected_exceedance``, for more than two fits compared by subject: each

@@ -51,12 +51,25 @@ def test_weak_data_match_quadrature(case):
     fit = bayesrl.fit(table, model, seed=0)
     assert_matches(fit, exact)
     scores = bayesrl.elpd(fit)
-    trusted = scores["reliable"].to_numpy()
+    assert scores["reliable"].all()
+    trusted = ~scores["refitted"].to_numpy()
     assert trusted.mean() > 0.8 or case == "one subject"
     error = exact.leave_one_out_error(fit.convergence.table["ess_bulk"].min())
     allowed = np.minimum(4 * np.hypot(error, scores["integration_error"]), 0.3)
-    assert ((scores["loo"] - exact.leave_one_out()).abs() < allowed)[trusted].all()
+    assert ((scores["loo"] - exact.leave_one_out()).abs() < allowed).all()
     np.testing.assert_allclose(scores["waic"][trusted], exact.waic()[trusted], atol=0.1)
+
+
+def test_an_outlier_is_scored_by_a_fit_without_them():
+    rng = np.random.default_rng(0)
+    table = simulated_delta_learners(rng, [0.4] * 7, [2] * 6 + [0.02], 150)
+    scores, exact = bayesrl.elpd(bayesrl.fit(table, "delta", seed=0)), Quadrature(table)
+    outlier = scores.iloc[-1]
+    assert outlier["refitted"] and outlier["pareto_k"] > 0.7
+    # Reweighting alone is 5 too high.
+    assert abs(outlier["loo"] - exact.leave_one_out()[-1]) < min(
+        4 * outlier["integration_error"], 1
+    )
 
 
 def test_nuts_on_the_scan_matches_quadrature():
