@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import bayesrl
-from analyses import benchmark_simulation, tutorial, worthy2018
+from analyses import tutorial, worthy2018
+from analyses.benchmarks import simulation
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +28,9 @@ def test_the_simulated_ranges(grids):
 
 @pytest.mark.parametrize("model", ["delta", "decay"])
 def test_the_grid_agrees_with_plain_numpy(model):
-    ours = benchmark_simulation.with_bayesrl(model, 4000)
+    ours = simulation.with_bayesrl(model, 4000)
     # Four standard errors of the difference, were each run a coin toss.
-    np.testing.assert_allclose(ours, benchmark_simulation.with_numpy(model, 1000), atol=0.07)
+    np.testing.assert_allclose(ours, simulation.with_numpy(model, 1000), atol=0.07)
 
 
 def test_the_recomputed_column(worthy, grids, shared):

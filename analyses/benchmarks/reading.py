@@ -1,17 +1,13 @@
-"""Time read_trials beside pandas.read_csv with its defaults, on a million simulated rows.
-
-Run: uv run python analyses/benchmark_reading.py
-"""
+"""`read_trials` beside `pandas.read_csv` with its defaults, on a million simulated rows."""
 
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from bayesrl.data.read import read_trials
+import bayesrl
+from analyses.benchmarks.measure import Rows, timed
 
 SUBJECTS, TRIALS, REPEATS = 4000, 250, 7
 
@@ -47,26 +43,14 @@ def simulated_tables() -> dict[str, pd.DataFrame]:
     }
 
 
-def seconds(read: Callable[[Path], object], path: Path) -> tuple[float, float]:
-    """Return the elapsed time of one call, and its processor time over all threads."""
-    start, work = time.perf_counter(), time.process_time()
-    read(path)
-    return time.perf_counter() - start, time.process_time() - work
-
-
-def main() -> None:
-    """Print each layout's best time of several, with the two readers taking turns."""
-    print(f"{'':40} {'clock':10} {'read_csv':>9} {'read_trials':>12} {'ratio':>6}")
+def run(data_dir: Path) -> Rows:
+    """Give each layout's best time of several, with the two readers taking turns."""
+    readers = (pd.read_csv, bayesrl.read_trials)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "simulated.csv"
         for name, table in simulated_tables().items():
             table.to_csv(path, index=False)
-            runs = [[seconds(f, path) for f in (pd.read_csv, read_trials)] for _ in range(REPEATS)]
-            for clock, (peer, ours) in zip(
-                ("elapsed", "processor"), np.min(runs, 0).T, strict=True
-            ):
-                print(f"{name:40} {clock:10} {peer:8.3f}s {ours:11.3f}s {ours / peer:6.2f}")
-
-
-if __name__ == "__main__":
-    main()
+            runs = [[timed(read, path)[0] for read in readers] for _ in range(REPEATS)]
+            peer, ours = np.min(runs, axis=0)
+            times = {"read_csv": f"{peer:.3f} s", "read_trials": f"{ours:.3f} s"}
+            yield {"file": name, **times, "ratio": f"{ours / peer:.2f}"}

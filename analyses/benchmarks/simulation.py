@@ -1,22 +1,23 @@
-"""Time the published grid (441 cells × 1,000 runs × 150 trials) against vectorised NumPy.
-
-python analyses/benchmark_simulation.py [--runs N] [--repeats N]
+"""The published grid (441 cells × 1,000 runs × 150 trials) beside vectorised NumPy.
 
 Both sides give every cell the same runs of offers and rewards. NumPy works on cells and runs at
 once, in the block size that suits it best, and keeps only the final probability.
 Times are CPU seconds, so bayesrl gets no credit for using more cores.
 """
 
-import argparse
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import bayesrl
+from analyses.benchmarks.measure import Rows
 
+RUNS = 1000
 RATES, CONSISTENCIES = np.linspace(0, 1, 21), np.linspace(0, 5, 21)
 CHANCES = np.array([0.65, 0.35, 0.75, 0.25])
 
@@ -56,34 +57,25 @@ def with_bayesrl(model: str, runs: int) -> np.ndarray:
     return table.query("option == 'C'")["probability"].to_numpy()
 
 
-def seconds(function: Callable[[], object], repeats: int) -> float:
-    """Give the shortest of some timings."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
+def seconds(function: Callable[[], object]) -> float:
+    """Give the shortest of three timings."""
+    return min(timeit.repeat(function, timer=time.process_time, repeat=3, number=1))
 
 
-def main(runs: int, repeats: int) -> None:
-    """Print the times, their ratio, the peak memory and how far the two answers differ."""
+def run(data_dir: Path) -> Rows:
+    """Give the times, their ratio, the peak memory and how far the two answers differ."""
     for model in ("delta", "decay"):
-        gap = abs(with_bayesrl(model, runs) - with_numpy(model, runs)).max()
-        ours = seconds(partial(with_bayesrl, model, runs), repeats)
-        theirs = min(seconds(partial(with_numpy, model, runs, n), repeats) for n in (20, 50, 200))
+        gap = abs(with_bayesrl(model, RUNS) - with_numpy(model, RUNS)).max()
+        ours = seconds(partial(with_bayesrl, model, RUNS))
+        theirs = min(seconds(partial(with_numpy, model, RUNS, n)) for n in (20, 50, 200))
         tracemalloc.start()
-        with_bayesrl(model, runs)
+        with_bayesrl(model, RUNS)
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
-        print(
-            f"{model}: bayesrl {ours:.3f} s and {peak:.0f} MB, NumPy {theirs:.3f} s, "
-            f"ratio {ours / theirs:.2f}; largest difference in P(C) {gap:.3f}"
-        )
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("--repeats", type=int, default=3)
-    main(**vars(parser.parse_args()))
+        yield {
+            "model": model,
+            "bayesrl": f"{ours:.2f} s, {peak:.0f} MB",
+            "NumPy": f"{theirs:.2f} s",
+            "ratio": f"{theirs / ours:.1f}",
+            "largest difference in P(C)": f"{gap:.3f}",
+        }

@@ -1,19 +1,18 @@
-"""Time the same replicates on one Dask worker and on two.
-
-python analyses/benchmark_workers.py [--replicates N]
+"""The same replicates on one Dask worker and on two.
 
 The scheduler and its single-threaded worker processes listen on this machine's loopback address.
 Every worker has compiled the model before the clock starts. Each size is timed twice, in turn.
 """
 
-import argparse
-import time
 from functools import partial
+from pathlib import Path
 
 from distributed import Client, LocalCluster
 
 import bayesrl
+from analyses.benchmarks.measure import Rows, timed
 
+REPLICATES = 40
 # One stated group, so that replicates cost about the same and the last holds nobody up.
 GROUP = {"alpha": 0.3, "sigma_alpha": 0.5, "c": 1.5, "sigma_c": 0.3}
 recover = partial(
@@ -26,11 +25,8 @@ def warm_up() -> None:
     recover(replicates=1, cores=1)
 
 
-def main() -> None:
-    """Print each size's throughput."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=40)
-    replicates = parser.parse_args().replicates
+def run(data_dir: Path) -> Rows:
+    """Give each size's throughput."""
     local = {"host": "127.0.0.1", "dashboard_address": None}
     local |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
     seconds, tables = {1: 0.0, 2: 0.0}, []
@@ -44,14 +40,10 @@ def main() -> None:
         for client in (first, second):
             client.run(warm_up)
         for count, client in [(1, first), (2, second)] * 2:
-            began = time.perf_counter()
-            tables.append(recover(replicates=replicates, scheduler=client).table)
-            seconds[count] += time.perf_counter() - began
+            taken, study = timed(recover, replicates=REPLICATES, scheduler=client)
+            seconds[count] += taken
+            tables.append(study.table)
     assert all(table.equals(tables[0]) for table in tables), "The results differ."
-    print("| workers | replicates a second | against one |\n|--:|--:|--:|")
     for count, taken in seconds.items():
-        print(f"| {count} | {2 * replicates / taken:.2f} | {seconds[1] / taken:.2f} |")
-
-
-if __name__ == "__main__":
-    main()
+        rate, gain = 2 * REPLICATES / taken, seconds[1] / taken
+        yield {"workers": count, "replicates a second": f"{rate:.2f}", "against one": f"{gain:.2f}"}

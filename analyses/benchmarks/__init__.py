@@ -1,0 +1,1 @@
+"""The benchmarks. Each module's ``run`` gives the rows of one table."""
