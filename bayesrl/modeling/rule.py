@@ -24,9 +24,10 @@ class Names:
 
     _label: str
     _values: dict[str, Value]
+    _added: frozenset[str]
 
-    def __init__(self, label: str, values: Mapping[str, Value]) -> None:
-        vars(self).update(_label=label, _values=dict(values))
+    def __init__(self, label: str, values: Mapping[str, Value], added: Iterable[str] = ()) -> None:
+        vars(self).update(_label=label, _values=dict(values), _added=frozenset(added))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -51,7 +52,8 @@ class Names:
         # Another rule may have parameters that this one lacks, but it reads the same trial.
         for name in values if self._label == "trial" else ():
             getattr(self, name)
-        return Names(self._label, self._values | values)
+        added = self._added | (values.keys() - self._values.keys())
+        return Names(self._label, self._values | values, added)
 
 
 def placeholders(label: str, op: str, names: Iterable[str]) -> Names:
@@ -96,6 +98,12 @@ class Rule:
         """Apply the rule's own function."""
         if self.function is None:
             raise ModelError(f"{self.name} came from a saved fit, so it cannot be called.")
+        if isinstance(p, Names):
+            # A misspelt name would leave the rule to read the value that it was meant to replace.
+            own = [*(parameter.name for parameter in self.parameters), INITIAL_VALUE]
+            for name in p._added.difference(own):
+                raise ModelError(f"{self.name} has no parameter {name!r}. {suggest(name, own)}")
+            p = Names(p._label, p._values)
         return self.function(state, trial, p)
 
     def __getstate__(self) -> dict[str, Any]:

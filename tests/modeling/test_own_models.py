@@ -83,6 +83,13 @@ def test_a_mistake_in_the_whole_rule_points_at_its_start(path, change, advice):
     assert str(caught.value).startswith(str(path))
 
 
+def test_a_misspelt_parameter_handed_to_another_rule_is_refused(path):
+    body = "return delta(value, trial, p.replace(alpah=p.alpha / 2))"
+    path.write_text("from bayesrl.models.delta import delta\n" + source(body))
+    with pytest.raises(bayesrl.ModelError, match=r"line 9: delta has no parameter 'alpah'"):
+        bayesrl.get_model(path)
+
+
 def test_a_rule_that_treats_all_options_alike_is_noticed(path):
     path.write_text(source(DELTA.replace("trial.chosen * ", "")))
     with pytest.warns(bayesrl.BayesrlWarning, match="nothing about alpha or c"):
