@@ -4,7 +4,7 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.comparison import MAX_INTEGRATION_ERROR, elpd
+from bayesrl.checks.comparison import MAX_INTEGRATION_ERROR, MAX_REFITS, elpd
 from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_convergence
@@ -113,8 +113,9 @@ def _reliability(analysis: Analysis) -> Table:
         "integration_error": Column("Integration error", ".2f"),
     }
     caption = (
-        "A score is unreliable when Pareto k is above about 0.7: that person or trial sways the "
-        "fit too much to be left out by reweighting. The integration error is in points of elpd."
+        "With a Pareto k above about 0.7, a person or trial sways the fit too much to be left out "
+        f"by reweighting. Up to {MAX_REFITS} such people are scored by fitting again without them; "
+        "any other such score is unreliable. The integration error is in points of elpd."
     )
     return Table("", "Reliability of the scores", caption, data, columns)
 

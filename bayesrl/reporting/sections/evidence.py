@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from bayesrl.checks.bic_sensitivity import TIE, wins
-from bayesrl.checks.comparison import Unit
+from bayesrl.checks.comparison import Unit, elpd
 from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, Split
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
 from bayesrl.reporting.page import Heading, Plot, Section
@@ -13,6 +13,7 @@ from bayesrl.reporting.sections import verdict
 from bayesrl.reporting.tables import MODEL, SUBJECT, Column, Table
 from bayesrl.reporting.text import people
 from bayesrl.stats.bayes_factors import bic_bf, binomial_bf, format_bf
+from bayesrl.wording import count
 
 _SCORES = {
     "model": MODEL,
@@ -64,11 +65,22 @@ def evidence(analysis: Analysis) -> Section:
         f"Predictive accuracy was estimated by {people_out * ('subject' in analysis.units)}leaving "
         "out one trial, with Pareto-smoothed importance sampling (Vehtari et al., 2017), and by "
         "WAIC (Watanabe, 2010).",
+        *_refits(analysis),
         "Each participant was also fitted by maximum likelihood and scored by BIC (Schwarz, 1978)"
         + ", with exp(ΔBIC / 2) as an approximate Bayes factor (Wagenmakers, 2007)" * several
         + ".",
     ]
     return section
+
+
+def _refits(analysis: Analysis) -> list[str]:
+    fits = analysis.fits.values() if "subject" in analysis.units else ()
+    if not (n := sum(elpd(fit)["refitted"].sum() for fit in fits)):
+        return []
+    return [
+        f"For {count(n, 'score')}, the participant was too influential for that, so the model was "
+        "fitted again without them and the score found by bridge sampling (Meng & Wong, 1996)."
+    ]
 
 
 def _scores(analysis: Analysis, unit: Unit) -> Table:

@@ -12,6 +12,8 @@ REFERENCES = {
     "Kallioinen et al., 2024": "Kallioinen, N., Paananen, T., Bürkner, P.-C., & Vehtari, A. "
     "(2024). Detecting and diagnosing prior and likelihood sensitivity with power-scaling. "
     "Statistics and Computing, 34, 57.",
+    "Meng & Wong, 1996": "Meng, X.-L., & Wong, W. H. (1996). Simulating ratios of normalizing "
+    "constants via a simple identity: A theoretical exploration. Statistica Sinica, 6(4), 831–860.",
     "Palminteri et al., 2017": "Palminteri, S., Wyart, V., & Koechlin, E. (2017). The importance "
     "of falsification in computational cognitive modeling. Trends in Cognitive Sciences, 21(6), "
     "425–433.",
