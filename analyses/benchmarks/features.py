@@ -10,7 +10,7 @@ import bayesrl
 from analyses.benchmarks.measure import Cost, Rows, cold_and_warm, command, in_process, timed
 from analyses.benchmarks.studies import as_csv, real
 
-SIZES = (10, 133, 1330)
+SIZES, RULES = (10, 133, 1330), ("delta", "decay")
 VALUES = {"decay": 0.9, "c": 0.5}
 # Each takes the CSV file, its trials and their Decay fit.
 CALLS: dict[str, Callable[[Path, bayesrl.Trials, bayesrl.Fit], object]] = {
@@ -22,9 +22,7 @@ CALLS: dict[str, Callable[[Path, bayesrl.Trials, bayesrl.Fit], object]] = {
     "elpd by trial": lambda path, trials, fit: bayesrl.elpd(fit, "trial"),
     "predictive_check": lambda path, trials, fit: bayesrl.predictive_check(fit, task="abcd"),
     "prior_sensitivity": lambda path, trials, fit: bayesrl.prior_sensitivity(fit),
-    "bic_sensitivity": lambda path, trials, fit: bayesrl.bic_sensitivity(
-        trials, ["delta", "decay"]
-    ),
+    "bic_sensitivity": lambda path, trials, fit: bayesrl.bic_sensitivity(trials, RULES),
     "latents": lambda path, trials, fit: bayesrl.latents(fit),
     "choice_share_tests": lambda path, trials, fit: bayesrl.choice_share_tests(trials, "abcd"),
     "simulate": lambda path, trials, fit: bayesrl.simulate(trials, "decay", VALUES, seed=1),
@@ -41,7 +39,7 @@ def call(name: str, folder: str, cache: str) -> Cost:
 def jobs(trials: bayesrl.Trials, folder: str) -> dict[str, Callable[..., Cost]]:
     """Save the trials and their fits in a folder, and give the jobs that use them."""
     path, n = as_csv(trials, folder), trials.n_subjects
-    fits = [Path(folder, f"{rule}.nc") for rule in ("delta", "decay")]
+    fits = [Path(folder, f"{rule}.nc") for rule in RULES]
     for file in fits:
         bayesrl.fit(trials, file.stem, seed=1).save(file)
     seeded = ["--seed", 1, "--out", "out"]

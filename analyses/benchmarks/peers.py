@@ -40,6 +40,11 @@ class Pairs(NamedTuple):
         columns = (trials.choice, other, np.nan_to_num(trials.reward), ~np.isnan(trials.reward))
         return cls(*(x.reshape(trials.n_subjects, -1).T.copy() for x in columns))
 
+    def by_subject(self) -> list[list[tuple[int, int, float, bool]]]:
+        """Give each subject's trials as plain numbers, which a Python loop reads fastest."""
+        columns = (column.T.tolist() for column in self)
+        return [list(zip(*own, strict=True)) for own in zip(*columns, strict=True)]
+
     def masks(self) -> tuple[list[np.ndarray], np.ndarray]:
         """Give what `learn` takes on each trial, and the weights that make the value gap."""
         chosen, feedback = np.eye(4)[self.chosen], self.feedback[..., None].astype(float)
@@ -159,23 +164,24 @@ def samplers() -> dict[str, Callable[[Pairs, str, int, int], Sampled]]:
     return {"PyMC": with_pymc} | stan | ({"NumPyro": with_numpyro} if find_spec("numpyro") else {})
 
 
+def loop_cost(x: np.ndarray, rule: str, trials: list[tuple[int, int, float, bool]]) -> float:
+    """Give one subject's negative log-likelihood at a rate and a consistency."""
+    rate, value, gaps = float(x[0]), np.full(4, START[rule]), []
+    for chosen, other, reward, feedback in trials:
+        gaps.append(value[other] - value[chosen])
+        if feedback and rule == "delta":
+            value[chosen] += rate * (reward - value[chosen])
+        elif feedback:
+            value *= rate
+            value[chosen] += reward
+    return np.logaddexp(0, (3 ** x[1] - 1) * np.array(gaps)).sum()
+
+
 def with_scipy(data: Pairs, rule: str, starts: int = 10) -> np.ndarray:
-    """Give each subject's lowest negative log-likelihood from random starts of L-BFGS-B."""
-
-    def cost(x: np.ndarray, trials: list[tuple[int, int, float, bool]]) -> float:
-        rate, value, gaps = float(x[0]), np.full(4, START[rule]), []
-        for chosen, other, reward, feedback in trials:
-            gaps.append(value[other] - value[chosen])
-            if feedback and rule == "delta":
-                value[chosen] += rate * (reward - value[chosen])
-            elif feedback:
-                value *= rate
-                value[chosen] += reward
-        return np.logaddexp(0, (3 ** x[1] - 1) * np.array(gaps)).sum()
-
+    """Give each subject's lowest cost from random starts of L-BFGS-B."""
     rng, bounds, lowest = np.random.default_rng(0), [(0, 1), (0, 5)], []
-    for s in range(data.chosen.shape[1]):
-        trials = list(zip(*(column[:, s].tolist() for column in data), strict=True))
+    for trials in data.by_subject():
         points = rng.uniform(0, [1, 5], (starts, 2))
-        lowest.append(min(minimize(cost, x, (trials,), bounds=bounds).fun for x in points))
+        found = [minimize(loop_cost, x, (rule, trials), bounds=bounds).fun for x in points]
+        lowest.append(min(found))
     return np.array(lowest)

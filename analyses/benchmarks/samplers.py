@@ -31,9 +31,8 @@ def lowest_ess(group: np.ndarray) -> float:
 def run(data_dir: Path) -> Rows:
     """Give each sampler's median seed, and then the whole command against PyMC's Decay fit."""
     trials, elapsed = real(data_dir), {}
-    peers = {
-        name: partial(peer, Pairs.of(trials), draws=DRAWS) for name, peer in samplers().items()
-    }
+    pairs = Pairs.of(trials)
+    peers = {name: partial(peer, pairs, draws=DRAWS) for name, peer in samplers().items()}
     for rule in START:
         with_bayesrl(trials, rule, 0)
         rates = {}

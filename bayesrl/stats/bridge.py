@@ -25,10 +25,9 @@ def bridge(with_factor: np.ndarray, without_factor: np.ndarray) -> tuple[float, 
     sizes = np.array([len(with_factor), len(without_factor)])
     pooled = np.concatenate([with_factor, without_factor]) + np.log(sizes[0] / sizes[1])
     finite = pooled[np.isfinite(pooled)]
+    low, high = finite.min() - 50, finite.max() + 50
     # Each draw's chance of being from the first set, which the estimate makes add up to its size.
-    estimate = brentq(
-        lambda r: expit(pooled - r).sum() - sizes[0], finite.min() - 50, finite.max() + 50
-    )
+    estimate = brentq(lambda r: expit(pooled - r).sum() - sizes[0], low, high)
     chance = expit(pooled - estimate)
     overlap = max((chance * (1 - chance)).sum(), 1e-12)
     return estimate, float(np.sqrt(max(1 / overlap - (1 / sizes).sum(), 0)))

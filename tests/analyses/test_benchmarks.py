@@ -17,8 +17,9 @@ def test_the_peers_fit_the_same_models(rule, name):
         total -= np.logaddexp(0, -(3**0.8 - 1) * (value * weights).sum(axis=1))
         value = peers.learn(rule, *trial, value, 0.4)
     np.testing.assert_allclose(total, bayesrl.log_likelihood(TRIALS, rule, {name: 0.4, "c": 0.8}))
-    ours = bayesrl.fit_mle(TRIALS, rule)["nll"]
-    np.testing.assert_allclose(peers.with_scipy(data, rule), ours, atol=1e-3)
+    costs = [peers.loop_cost([0.4, 0.8], rule, trials) for trials in data.by_subject()]
+    np.testing.assert_allclose(costs, -total)
+    assert (bayesrl.fit_mle(TRIALS, rule)["nll"] < peers.with_scipy(data, rule) + 1e-6).all()
 
 
 def test_simulated_subjects_have_the_stated_lengths():

@@ -67,9 +67,8 @@ def test_an_outlier_is_scored_by_a_fit_without_them():
     outlier = scores.iloc[-1]
     assert outlier["refitted"] and outlier["pareto_k"] > 0.7
     # Reweighting alone is 5 too high.
-    assert abs(outlier["loo"] - exact.leave_one_out()[-1]) < min(
-        4 * outlier["integration_error"], 1
-    )
+    gap = abs(outlier["loo"] - exact.leave_one_out()[-1])
+    assert gap < min(4 * outlier["integration_error"], 1)
 
 
 def test_nuts_on_the_scan_matches_quadrature():

@@ -50,7 +50,8 @@ def rebalance(
     free[:n_terms] = np.minimum(free[:n_terms], np.where(correlation > 0.6, seen, 1))
     moves.rate[:, JOINT] = 0.005 + _joint_rates(np.maximum(free, 0), gain[:, JOINT], calls)
     # A short window may not have reached a funnel's neck, where only joint moves get out.
-    moves.rate[:n_terms, JOINT] += 0.6 * tuner.funnels
+    kin = [len(tuner.hierarchy.terms_of(t.parameter, t.kind)) for t in tuner.hierarchy.terms]
+    moves.rate[:n_terms, JOINT] += 0.6 * tuner.funnels / kin
     return Tuning(tuner.proposals(rate), moves, thin, settled=group_need < _SETTLED)
 
 

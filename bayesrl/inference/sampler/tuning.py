@@ -100,7 +100,8 @@ class Tuner:
 
 
 def _funnels(hierarchy: Hierarchy, window: Draws) -> np.ndarray:
-    spread, widest = window.group.std(axis=(0, 1)), {}
+    spread = window.group.std(axis=(0, 1)).tolist()
+    widest: dict[str, float] = {}
     for effect in hierarchy.effects[: hierarchy.n_varying]:
         widest[effect.parameter] = max(widest.get(effect.parameter, 0), spread[effect.sigma])
     spreads = np.array([widest.get(term.parameter, 0) for term in hierarchy.terms])
