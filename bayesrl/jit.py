@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -14,6 +15,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
+_imported_at = time.time()
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -23,8 +25,11 @@ def _digest(module: str) -> str:
     names = vars(sys.modules[module])
     sources = (v.__name__ if ismodule(v) else getattr(v, "__module__", "") for v in names.values())
     used = {name for name in sources if str(name).startswith(f"{__package__}.")}
+    file = Path(names["__file__"])
+    # A file edited since the import is not the code that runs, and must not vouch for it.
+    edited = _imported_at < file.stat().st_mtime <= time.time()
     parts = [
-        Path(names["__file__"]).read_bytes(),
+        _imported_at if edited else file.read_bytes(),
         [value for name, value in names.items() if name.isupper() and type(value) in (int, float)],
         [_digest(name) for name in sorted(used - {module})],
     ]

@@ -19,11 +19,15 @@ def test_the_disk_cache_is_used_until_a_callee_in_another_file_changes(tmp_path)
     (package / "__init__.py").touch()
     (package / "outer.py").write_text(CALLER)
 
-    def run():
-        done = subprocess.run([sys.executable, "-B", "-c", SHOW], cwd=tmp_path, capture_output=True)
+    def run(first=""):
+        command = [sys.executable, "-B", "-c", first + SHOW]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True)
         return done.stdout.decode().split() or done.stderr
 
     (package / "inner.py").write_text(CALLEE.format(1))
     assert (run(), run()) == (["1", "0"], ["1", "1"])
     (package / "inner.py").write_text(CALLEE.format(2))
     assert run() == ["2", "0"]
+    edit = f"open('bayesrl/inner.py', 'w').write({CALLEE.format(3)!r})"
+    assert run(f"import bayesrl.outer, time; time.sleep(0.05); {edit}; ") == ["2", "0"]
+    assert run() == ["3", "0"]
