@@ -11,7 +11,7 @@ from analyses.benchmarks.studies import real
 
 
 def run(data_dir: Path) -> Rows:
-    """Give both times with one core each, and how the optima differ."""
+    """Give the times, SciPy's on one core, and how the optima differ."""
     trials = real(data_dir)
     for rule in START:
         ours = bayesrl.fit_mle(trials, rule)["nll"].to_numpy()

@@ -153,7 +153,8 @@ def with_numpyro(data: Pairs, rule: str, draws: int, seed: int) -> Sampled:
         group = np.concatenate([found["mu"], found["sigma"]], axis=2)[..., 0]
         return time.perf_counter() - began, group
 
-    # A run of one draw is nearly all compiling, which the real run repeats.
+    # Once JAX has started, a run of one draw is nearly all compiling, which a real run repeats.
+    run(1)
     compiling, (seconds, group) = run(1)[0], run(draws)
     return seconds - compiling, group
 

@@ -20,7 +20,8 @@ def with_bayesrl(trials: bayesrl.Trials, rule: str, seed: int) -> Sampled:
     """Time the whole call, convergence checks included."""
     seconds, fit = timed(bayesrl.fit, trials, rule, seed=seed)
     assert fit.converged
-    return seconds, fit.draws.group
+    names = [f"{kind}_{p.name}" for kind in ("mu", "sigma") for p in fit.model.free]
+    return seconds, np.dstack([fit.posterior[name] for name in names])
 
 
 def lowest_ess(group: np.ndarray) -> float:
@@ -28,32 +29,41 @@ def lowest_ess(group: np.ndarray) -> float:
     return float(az.ess(az.from_dict({"posterior": {"group": group}}))["group"].min())
 
 
+def rate(run: Sampled) -> float:
+    """Give the lowest group ESS a second."""
+    return lowest_ess(run[1]) / run[0]
+
+
 def run(data_dir: Path) -> Rows:
     """Give each sampler's median seed, and then the whole command against PyMC's Decay fit."""
-    trials, elapsed = real(data_dir), {}
+    trials, medians = real(data_dir), {}
     pairs = Pairs.of(trials)
     peers = {name: partial(peer, pairs, draws=DRAWS) for name, peer in samplers().items()}
     for rule in START:
         with_bayesrl(trials, rule, 0)
-        rates = {}
         for name, sampler in ({"bayesrl": partial(with_bayesrl, trials)} | peers).items():
-            runs: list[tuple[float, float]] = []
-            while len(runs) < SEEDS and sum(run[0] for run in runs) < SECONDS_A_PEER:
-                seconds, group = sampler(rule=rule, seed=len(runs) + 1)
-                runs.append((seconds, lowest_ess(group)))
-            runs.sort(key=lambda run: run[1] / run[0])
-            elapsed[name, rule], ess = runs[len(runs) // 2]
-            rates[name] = ess / elapsed[name, rule]
-            spread = ", ".join(f"{run[1] / run[0]:,.1f}" for run in runs)
-            ratio = f"{rates['bayesrl'] / rates[name]:,.0f}× the ESS a second"
-            yield _row(f"{rule}, {name}", elapsed[name, rule], ratio, f"{ess:,.0f}", spread)
+            runs: list[Sampled] = []
+            while len(runs) < SEEDS and sum(seconds for seconds, _ in runs) < SECONDS_A_PEER:
+                runs.append(sampler(rule=rule, seed=len(runs) + 1))
+            runs.sort(key=rate)
+            seconds, group = medians[name, rule] = runs[len(runs) // 2]
+            ours = medians["bayesrl", rule]
+            gap = abs(group.mean(axis=(0, 1)) - ours[1].mean(axis=(0, 1))) / ours[1].std((0, 1))
+            yield _row(
+                f"{rule}, {name}",
+                f"{seconds:.2f}",
+                f"{lowest_ess(group):,.0f}",
+                ", ".join(f"{rate(run):,.1f}" for run in runs),
+                f"{gap.max():.2f}",
+                f"{rate(ours) / rate((seconds, group)):,.0f}×",
+            )
 
     whole = partial(command, "compare", STUDY, "--data-dir", data_dir, "--seed", 1, "--out", "out")
     for state, cost in zip(("cold", "warm"), cold_and_warm(whole), strict=True):
-        share = f"1/{elapsed['PyMC', 'decay'] / cost.seconds:.1f} of PyMC's Decay fit"
-        yield _row(f"whole command, {state}", cost.seconds, share)
+        share = f"1/{medians['PyMC', 'decay'][0] / cost.seconds:.1f} of PyMC's Decay fit"
+        yield _row(f"whole command, {state}", f"{cost.seconds:.1f}", "", "", "", share)
 
 
-def _row(job: str, seconds: float, ratio: str, ess: str = "", rates: str = "") -> dict[str, object]:
-    timing = {"job": job, "seconds": f"{seconds:.2f}", "lowest group ESS": ess}
-    return timing | {"ESS a second, by seed": rates, "bayesrl has": ratio}
+def _row(*cells: str) -> dict[str, object]:
+    names = ["job", "seconds", "lowest group ESS", "ESS a second, by seed", "gap in SDs", "ratio"]
+    return dict(zip(names, cells, strict=True))

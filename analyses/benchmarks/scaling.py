@@ -25,7 +25,7 @@ def run(data_dir: Path) -> Rows:
     """Give each job's times before and after each change."""
     costs(simulated([20] * 3))
     changes = {
-        "133 to 1,330 people": (real(data_dir), real(data_dir, 1330)),
+        "133 people to ten copies of each": (real(data_dir), real(data_dir, 1330)),
         "250 to 2,500 trials, simulated": (simulated([250] * 133), simulated([2500] * 133)),
         "200 × 125 to 200 × 100 + 5,000, simulated": (
             simulated([125] * 200),
