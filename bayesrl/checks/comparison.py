@@ -19,6 +19,8 @@ type Unit = Literal["subject", "trial"]
 
 MAX_INTEGRATION_ERROR = 0.1
 MAX_REFITS = 10
+# With a larger error, a refit's draws hardly overlap the full fit's.
+_USABLE_ERROR = 0.5
 _TRIAL_DRAWS = 2000
 _EQUAL_WEIGHTS = 1e-3
 _scored: WeakKeyDictionary[Fit, dict[str, pd.DataFrame]] = WeakKeyDictionary()
@@ -61,7 +63,7 @@ def subject_scores(fit: Fit, effort: int = 1) -> pd.DataFrame:
     for label in sway[doubtful & fit.converged].nlargest(MAX_REFITS).index:
         score, error = subjects.refitted(table.index.get_loc(label))
         columns = ["loo", "integration_error", "refitted", "reliable"]
-        table.loc[label, columns] = [score, error, True, True]
+        table.loc[label, columns] = [score, error, True, error <= _USABLE_ERROR]
     return table
 
 

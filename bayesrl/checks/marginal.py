@@ -96,7 +96,7 @@ class NewSubjects:
         others = replace(self.fit.hierarchy, trials=replace(trials, choice=choice))
         for draws in _REFIT_DRAWS:
             short = Sampling(settings.seed + 1, max_rounds=1, draws=draws, cores=settings.cores)
-            without = self._estimate(*sample(others, short).sampled(), only=subject).fresh[subject]
+            without = self._estimate(*sample(others, short).sampled(), only=subject).fresh[0]
             score, error = bridge(self.estimates.overall[subject], without)
             effective = diagnose(without.reshape(-1, draws, 1)).ess_bulk[0]
             error *= np.sqrt(max(len(without) / effective, 1))
@@ -109,20 +109,24 @@ class NewSubjects:
     ) -> _Estimates:
         """Integrate at each draw, for all subjects or for one."""
         cores, population = self.fit.settings.cores, self.population
+        subjects = np.arange(len(self.calls)) if only is None else np.array([only])
         if not self.fit.hierarchy.n_varying:
-            exact = self.kernel.totals(effects.swapaxes(0, 1), cores)
+            # NaN is impossible here, as it is for the sampler.
+            exact = np.fmax(
+                [self.kernel.total(s, effects[:, s]) for s in subjects.tolist()], -np.inf
+            )
             return _Estimates(exact, exact, exact)
-        calls = self.calls if only is None else self.calls * (np.arange(len(self.calls)) == only)
+        plan = (subjects, self.calls)
 
         def batch(job: tuple[np.ndarray, np.random.Generator]) -> np.ndarray:
             (rows, rng), chain = job, new_chain(population, group[0].copy(), 0)
             draws, kernel = (group[rows], effects[rows]), self.kernel.bind()
-            return log_weight_sums(kernel, population, self.proposals, chain, draws, calls, rng)
+            return log_weight_sums(kernel, population, self.proposals, chain, draws, plan, rng)
 
         batches = np.array_split(np.arange(len(group)), -(-len(group) // _BATCH))
         jobs = zip(batches, self.rng.spawn(len(batches)), strict=True)
         first, second, own = np.concatenate(thread_map(batch, jobs, cores), axis=2)
-        count = (LANES - 1) * self.calls[:, None]
+        count = (LANES - 1) * self.calls[subjects, None]
         overall = np.logaddexp(np.logaddexp(first, second), own) - np.log(2 * count + 1)
         return _Estimates(first - np.log(count), second - np.log(count), overall)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesrl.inference.population import correlation_shapes, log_prior, population_of
+from bayesrl.inference.population import correlation_shapes, log_priors, population_of
 from bayesrl.inference.results import Fit
 from bayesrl.stats.elpd import good_k, smooth_log_weights
 from bayesrl.wording import listing
@@ -79,7 +79,7 @@ def prior_sensitivity(fit: Fit) -> PriorSensitivity:
     if not terms:
         return PriorSensitivity(fit.model.name, pd.DataFrame(columns=_COLUMNS))
     population, shapes = population_of(fit.hierarchy), iter(correlation_shapes(fit.hierarchy))
-    density, values = np.array([log_prior(population, draw) for draw in group]), group.copy()
+    density, values = log_priors(population, group), group.copy()
     # The power applies to the prior as stated, not to the sampler's change of variables.
     for column, term in zip(values.T, terms, strict=True):
         if term.kind == "scale":

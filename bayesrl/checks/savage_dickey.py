@@ -14,7 +14,7 @@ from scipy.linalg import null_space, orth
 from scipy.special import logsumexp, softmax
 
 from bayesrl.inference.hierarchy import Hierarchy
-from bayesrl.inference.population import log_prior, population_of
+from bayesrl.inference.population import log_priors, population_of
 from bayesrl.inference.results import Fit
 from bayesrl.inference.sampler.chains import Chains
 from bayesrl.inference.settings import Sampling
@@ -88,8 +88,8 @@ def _fix_scales(
     steps, spacing = np.linspace(-20, 20, 4001, retstep=True)
     for j in scales:
         line = typical + np.outer(steps, np.arange(len(typical)) == j)
-        densities = [log_prior(population, point) for point in line]
-        offset += log_prior(population, typical) - logsumexp(densities) - np.log(spacing)
+        densities = log_priors(population, line)
+        offset += densities[len(steps) // 2] - logsumexp(densities) - np.log(spacing)
     return fixed, float(offset)
 
 
@@ -122,8 +122,8 @@ def _climb(
 ) -> float:
     """Give the change in log likelihood from the mean to zero, all else being integrated out."""
     distance, hold = np.sqrt((mean**2 / variances).sum()), _HOLD**2 * variances
-    nodes, weights = np.polynomial.legendre.leggauss(min(int(distance / 2) + 3, _MOST_STOPS))
-    length = _DRAWS if distance < _FAR else _DRAWS // 2
+    stops, length = _effort(distance, rotated.trials.n_subjects)
+    nodes, weights = np.polynomial.legendre.leggauss(stops)
     # The likelihood's slope and curvature at the last place seen, which aim the next run.
     place, slope, curvature = mean, mean, np.diag(1 - 1 / variances)
     precision = np.diag(1 / hold) - curvature
@@ -145,6 +145,14 @@ def _climb(
                 break
         rise -= weight / 2 * (slope + curvature @ (target - place)) @ mean
     return rise + blur - np.trace(np.linalg.solve(precision, curvature)) / 2
+
+
+def _effort(distance: float, n_subjects: int) -> tuple[int, int]:
+    """Give the stops on the way to zero, and the draws a chain at each."""
+    if n_subjects >= max(100, 2 * distance**2):
+        # The way is short beside the spread of so many subjects, so the likelihood is near normal.
+        return 3, _DRAWS // 2
+    return min(int(distance / 2) + 3, _MOST_STOPS), _DRAWS if distance < _FAR else _DRAWS // 2
 
 
 def _held(rotated: Hierarchy, used: np.ndarray, centre: np.ndarray, hold: np.ndarray) -> Hierarchy:

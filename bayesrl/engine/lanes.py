@@ -37,8 +37,8 @@ def _lanewise(op: str) -> Any:
     return intrinsic(typer)
 
 
-spread, add, sub, mul, div, maximum, exp, log = map(
-    _lanewise, ("vector", "add", "sub", "mul", "div", "maximum", "exp_of_negative", "log")
+spread, add, sub, mul, maximum, exp, log = map(
+    _lanewise, ("vector", "add", "sub", "mul", "maximum", "exp_of_negative", "log")
 )
 
 

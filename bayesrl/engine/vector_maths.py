@@ -114,12 +114,13 @@ class VectorMaths:
 
     def exp(self, x: Any) -> Any:
         """Take exp(x); results below 1e-307 become 0."""
+        # 13 Taylor terms reach full precision.
         result = self._exp(x, _LN2_PARTS, [1 / math.factorial(n) for n in range(13)])
         result = self.select(self.test(x, "<", -708), 0, result)
         return self.select(self.test(x, ">", 709), math.inf, result)
 
     def _exp(self, x: Any, ln2: Sequence[float], series: Sequence[float]) -> Any:
-        # exp(x) = 2^k exp(r), with |r| ≤ ln(2) / 2, where 13 Taylor terms reach full precision.
+        # exp(x) = 2^k exp(r), with |r| ≤ ln(2) / 2.
         rounded = self.add(self.mul(x, 1 / math.log(2)), _ROUNDER)
         k, r = self.sub(rounded, _ROUNDER), x
         for part in ln2:

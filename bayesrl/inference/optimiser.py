@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 from bayesrl.engine.kernel import Bound, run
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.population import copy
+from bayesrl.inference.small_matrices import copy
 from bayesrl.jit import compiled
 from bayesrl.stats.spacing import even_points
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.inference.hierarchy import GroupTerm, Hierarchy
+from bayesrl.inference.small_matrices import copy, invert_lower
 from bayesrl.jit import compiled, compiled_inline
 
 _NORMAL, _STUDENT, _FLAT, _GAMMA, _LOG_NORMAL, _INVERSE_GAMMA, _PARTIAL_CORRELATION = range(7)
@@ -149,41 +150,6 @@ def set_normal(population: Population, group: np.ndarray, normal: Normal) -> flo
     return log_determinant
 
 
-@compiled_inline
-def cholesky(matrix: np.ndarray) -> None:
-    """Replace a symmetric matrix's lower triangle by its Cholesky factor."""
-    for d in range(len(matrix)):
-        for k in range(d + 1):
-            left = matrix[d, k]
-            for j in range(k):
-                left -= matrix[d, j] * matrix[k, j]
-            matrix[d, k] = left / matrix[k, k] if k < d else math.sqrt(max(left, 1e-16))
-
-
-@compiled_inline
-def invert_lower(lower: np.ndarray, out: np.ndarray) -> None:
-    """Invert a lower triangular matrix."""
-    for row in range(len(lower)):
-        out[row, row] = 1 / lower[row, row]
-        for column in range(row):
-            total = 0.0
-            for k in range(column, row):
-                total += lower[row, k] * out[k, column]
-            out[row, column] = -total * out[row, row]
-
-
-@compiled_inline
-def distance(whitener: np.ndarray, x: np.ndarray, mean: np.ndarray) -> float:
-    """Give the squared Mahalanobis distance over the whitener's leading entries of ``x``."""
-    total = 0.0
-    for row in range(len(whitener)):
-        white = 0.0
-        for column in range(row + 1):
-            white += whitener[row, column] * (x[column] - mean[column])
-        total += white * white
-    return total
-
-
 @compiled
 def normals(population: Population, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give the means [draw, stratum, effect] and Cholesky factors for ``draws[draw, term]``."""
@@ -197,8 +163,10 @@ def normals(population: Population, draws: np.ndarray) -> tuple[np.ndarray, np.n
     return means, factors
 
 
-@compiled_inline
-def copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Copy between contiguous arrays; slice assignment allocates, and is slow to compile."""
-    for i in range(source.size):
-        target.flat[i] = source.flat[i]
+@compiled
+def log_priors(population: Population, draws: np.ndarray) -> np.ndarray:
+    """Give `log_prior` at each of ``draws[draw, term]``."""
+    densities = np.empty(len(draws))
+    for draw in range(len(draws)):
+        densities[draw] = log_prior(population, draws[draw])
+    return densities

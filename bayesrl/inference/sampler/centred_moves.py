@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from bayesrl.inference.population import Population, copy, distance, log_prior, set_normal
+from bayesrl.inference.population import Population, log_prior, set_normal
 from bayesrl.inference.sampler.state import REFLECT, SLICE, Chain, GroupScratch, Moves
+from bayesrl.inference.small_matrices import copy, distance
 from bayesrl.jit import compiled_helper, compiled_inline
 
 _SLICE_WIDTH = 2.0

@@ -10,15 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrl.inference.population import (
-    Normal,
-    Population,
-    cholesky,
-    empty_normal,
-    invert_lower,
-    set_normal,
-)
+from bayesrl.inference.population import Normal, Population, empty_normal, set_normal
 from bayesrl.inference.sampler.sites import Sites
+from bayesrl.inference.small_matrices import cholesky, invert_lower
 from bayesrl.jit import compiled, compiled_inline, thread_map
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bayesrl.engine.kernel import Bound
-from bayesrl.inference.population import Population, copy
+from bayesrl.inference.population import Population
 from bayesrl.inference.sampler.centred_moves import centred_moves
 from bayesrl.inference.sampler.joint_moves import joint_move
 from bayesrl.inference.sampler.queue import fill_queue, queued_steps
@@ -20,6 +20,7 @@ from bayesrl.inference.sampler.state import (
     repeats,
 )
 from bayesrl.inference.sampler.subject_steps import update_subjects
+from bayesrl.inference.small_matrices import copy
 from bayesrl.jit import compiled
 
 

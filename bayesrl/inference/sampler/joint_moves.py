@@ -10,11 +10,12 @@ import numpy as np
 
 from bayesrl.engine.kernel import Bound, run
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.population import Population, copy, distance, set_normal
+from bayesrl.inference.population import Population, set_normal
 from bayesrl.inference.sampler.centred_moves import displace
 from bayesrl.inference.sampler.frames import Frame, set_frame, set_residual, unfold
 from bayesrl.inference.sampler.sites import Sites
 from bayesrl.inference.sampler.state import JOINT, Chain, GroupScratch, Moves, Proposals
+from bayesrl.inference.small_matrices import copy, distance
 from bayesrl.jit import compiled_helper, compiled_inline
 
 
@@ -42,6 +43,7 @@ def joint_move(
         mean = chain.normal.mean[stratum]
         standing += math.log(set_frame(proposals.sites, s, chain.normal, mean, chain.frame))
         standing -= 0.5 * distance(chain.normal.whitener, chain.effects[s], mean)
+        standing += chain.log_likelihood[s]
         set_residual(chain.frame, chain.effects[s], work.residuals[s])
 
     for place in range(LANES + 1):
@@ -56,7 +58,7 @@ def joint_move(
     for s in range(len(chain.effects)):
         run(kernel, s, work.inputs[s], work.outputs[s], LANES)
         for lane in range(LANES):
-            work.density[lane + (lane >= here)] += work.outputs[s, lane] - chain.log_likelihood[s]
+            work.density[lane + (lane >= here)] += work.outputs[s, lane]
 
     place, variance = _choose(work.density, here, rng)
     t = (place - here) * spacing
@@ -93,7 +95,7 @@ def _carry(
 @compiled_inline
 def _choose(density: np.ndarray, here: int, rng: np.random.Generator) -> tuple[int, float]:
     """Pick a place in proportion to exp(density); NaN counts as impossible."""
-    highest = density[here]
+    highest = -math.inf
     for value in density:
         highest = value if value > highest else highest
     chosen, total, first, second = here, 0.0, 0.0, 0.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrl.inference.population import cholesky, distance, invert_lower
+from bayesrl.inference.small_matrices import cholesky, distance, invert_lower
 from bayesrl.jit import compiled, compiled_helper, thread_map
 
 _FITTED = 4

@@ -11,10 +11,11 @@ import numpy as np
 
 from bayesrl.engine import lanes
 from bayesrl.engine.kernel import Bound
-from bayesrl.inference.population import Population, distance, set_normal
+from bayesrl.inference.population import Population, set_normal
 from bayesrl.inference.sampler.frames import set_frame
 from bayesrl.inference.sampler.state import Chain, Moves, Proposals, Queue
 from bayesrl.inference.sampler.subject_steps import log_normal, weigh_proposals
+from bayesrl.inference.small_matrices import distance
 from bayesrl.jit import compiled_helper
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.mixtures import Mixtures
 from bayesrl.inference.population import Normal, Population, empty_normal
 from bayesrl.inference.sampler.frames import Frame, empty_frame
+from bayesrl.inference.sampler.mixtures import Mixtures
 from bayesrl.inference.sampler.sites import Sites
 from bayesrl.jit import compiled_inline
 

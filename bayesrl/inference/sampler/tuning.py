@@ -4,9 +4,9 @@ import numpy as np
 
 from bayesrl.engine.kernel import Kernel
 from bayesrl.inference.hierarchy import Draws, Hierarchy
-from bayesrl.inference.mixtures import fit_mixtures
 from bayesrl.inference.population import Population
 from bayesrl.inference.sampler.frames import residuals
+from bayesrl.inference.sampler.mixtures import fit_mixtures
 from bayesrl.inference.sampler.sites import fit_sites, no_sites
 from bayesrl.inference.sampler.state import JOINT, SLICE, SWEEP, Moves, Proposals, Tuning
 

@@ -70,7 +70,7 @@ def _ties(split: Split) -> str:
 def _probabilities(analysis: Analysis) -> tuple[float, float]:
     """Give the geometric mean probability of a choice, under the best model and by guessing."""
     trials = analysis.trials
-    offered = np.array([len(menu) for menu in trials.menus])[trials.menu[trials.choice >= 0]]
+    offered = trials.n_offered[trials.choice >= 0]
     per_choice = analysis.comparison["elpd"].iloc[0] / len(offered)
     return np.exp(per_choice), np.exp(-np.log(offered).mean())
 
