@@ -3,7 +3,7 @@
     python -m analyses.benchmarks DATA_DIR [PART ...]
 
 DATA_DIR holds the files of Worthy et al. (2018). Run nothing else meanwhile. All the parts take
-over an hour on two cores; docs/benchmarks.md gives the method, and how to add Stan and NumPyro.
+about an hour on two cores; docs/benchmarks.md gives the method, and how to add Stan and NumPyro.
 """
 
 import argparse
