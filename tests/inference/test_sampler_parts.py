@@ -13,6 +13,7 @@ from bayesrl.inference.population import empty_normal, log_prior, log_priors, no
 from bayesrl.inference.sampler.hamiltonian import log_density
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.mixtures import fit_mixtures
+from bayesrl.inference.sampler.modes import pieces_of
 from bayesrl.inference.sampler.pools import HALF_TURN, MIRROR, THIRD_TURN, rotate
 from bayesrl.inference.sampler.proposals import sites_for
 from bayesrl.inference.sampler.sites import flat_sites
@@ -103,3 +104,15 @@ def test_a_mixture_gives_a_small_narrow_mode_a_component_of_its_own():
     assert weight[spike] == pytest.approx(0.01, rel=0.01)
     assert np.sqrt(covariance[spike].diagonal()) == pytest.approx([0.05, 0.05], abs=0.015)
     np.testing.assert_allclose(mean[-1], points @ weights, atol=1e-8)
+
+
+def test_a_bent_ridge_is_cut_into_pieces_that_hug_it():
+    rng = np.random.default_rng(0)
+    along = rng.normal(size=(4, 1000))
+    group = np.stack([along, along**2 + rng.normal(0, 0.2, along.shape)], axis=-1)
+    pieces = pieces_of(Draws(group, np.empty((4, 1000, 1, 0))))
+    assert sum(piece.share for piece in pieces) > 0.98
+    # One normal fitted to the whole ridge would stray from it by a median of 1.2.
+    for piece in sorted(pieces, key=lambda piece: -piece.share)[:3]:
+        x, y = piece.draw(1000, rng).T
+        assert np.median(abs(y - x**2)) < 0.3

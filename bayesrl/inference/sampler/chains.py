@@ -58,6 +58,11 @@ class Tuning:
         """The size of each subject's pool in a jump."""
         return precise_blocks(self.points_a_draw)
 
+    @property
+    def jump_cost(self) -> float:
+        """The work of a jump, in fillings of the pools."""
+        return float(2 * self.jump_blocks.sum() / self.blocks.sum())
+
     @cached_property
     def jump_rate(self) -> float:
         """Jumps tried a draw. While tuning, few must do, as most modes turn out not to matter."""

@@ -14,6 +14,7 @@ import numpy as np
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.sampler.jumps import Mode, nearest
 from bayesrl.inference.sampler.marginal import Target
+from bayesrl.inference.sampler.mixtures import fit_mixtures
 from bayesrl.inference.sampler.sites import Sites
 from bayesrl.stats.modes import FEWEST_DRAWS, split_modes
 
@@ -27,12 +28,26 @@ _NEGLIGIBLE, _SUBJECTS_A_NAT = 8.0, 30
 _WEIGHING_BLOCKS = 32
 # Each surviving mode is tried at least this often.
 _RAREST = 0.004
+# A bent ridge is cut into at most this many straight pieces, by this many steps of a mixture's fit.
+_PIECES, _PIECE_STEPS = 6, 40
 
 
 def modes_of(hierarchy: Hierarchy, draws: Draws) -> list[Mode]:
     """Fit each separate mode among a posterior's draws."""
     group = hierarchy.unlogged(np.concatenate(draws.group))
     return [Mode.of(draws, rows) for rows in split_modes(group)]
+
+
+def pieces_of(draws: Draws) -> list[Mode]:
+    """Cut a posterior into nearly normal pieces, between which chains can jump as between modes."""
+    group = np.concatenate(draws.group)
+    weights = np.full((1, len(group)), 1 / len(group))
+    fitted = fit_mixtures(group.T[None], weights, _PIECES, _PIECE_STEPS)
+    components = zip(fitted.mean[0, :-1], fitted.covariance[0], fitted.weight[0], strict=False)
+    pieces = [Mode(*component, draws) for component in components]
+    labels = np.argmax([p.log_density(group) + np.log(p.share) for p in pieces], axis=0)
+    parts = (np.flatnonzero(labels == label) for label in range(_PIECES))
+    return [Mode.of(draws, rows) for rows in parts if len(rows) >= FEWEST_DRAWS]
 
 
 def covering(draws: Draws, modes: Sequence[Mode]) -> Draws:

@@ -10,6 +10,7 @@ from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.sampler.chains import Advance, Tuning, Walker, run
 from bayesrl.inference.sampler.marginal import Target
+from bayesrl.inference.sampler.modes import pieces_of, refitted
 from bayesrl.inference.sampler.proposals import CLOSE
 from bayesrl.inference.sampler.search import Start, search
 from bayesrl.inference.sampler.stuck import mended, redrawn, stuck_subjects
@@ -21,6 +22,9 @@ from bayesrl.stats.diagnostics import diagnose
 
 # A round lengthens the chains by a factor in this range, by how far the group fell short.
 _GROWTH = (1.5, 2.0)
+# Chains that fall short by more than this factor lie along a bent ridge, or in a mode that the
+# search missed. They jump between its pieces, if that costs less than the missing length.
+_FAR = 4.0
 # Subjects are redrawn from this share of the limits on, since users read combinations of effects.
 _SUBJECT_MARGIN = 0.8
 # A round redraws them up to this often, as each time may bring another of their modes to light.
@@ -39,7 +43,7 @@ def rounds(hierarchy: Hierarchy, settings: Sampling, report: Report) -> Iterator
     draws, tuning = sample(walkers, tuning, first, rng, partial(report, "sampling"))
     yield draws
     # The fillings that each chain's kept draws span.
-    work, only_redrawing = tuning.effort.pace * first, False
+    work, only_redrawing, in_pieces = tuning.effort.pace * first, False, False
     everyone, few = np.arange(target.n_subjects), _FEW * target.n_subjects + 1
     for number, length in enumerate(later, start=2):
         advance = partial(report, f"sampling, round {number}")
@@ -49,8 +53,16 @@ def rounds(hierarchy: Hierarchy, settings: Sampling, report: Report) -> Iterator
         # Where redrawing a few subjects may do, that is tried once before the chains go on.
         only_redrawing = enough and 0 < len(slow) <= few and not only_redrawing
         if not only_redrawing:
-            tuning = retune(walkers, draws, tuning.modes, CLOSE, rng)
             pace = max(work * (np.clip(shortfall, *_GROWTH) - 1) / length, LEAST_PACE)
+            # Chains so far apart were still on their way, so their draws count as tuning. Where
+            # they have been is not forgotten: from now on they jump between its pieces.
+            if shortfall > max(_FAR, tuning.jump_cost * length / work):
+                in_pieces, work = True, 0
+            if in_pieces:
+                modes = pieces_of(draws)
+            else:
+                modes = refitted(target, tuning.sites, tuning.modes, draws, rng)
+            tuning = retune(walkers, draws, modes, CLOSE, rng)
             tuning = replace(tuning, effort=tuning.effort._replace(pace=float(pace)))
             more, tuning = sample(walkers, tuning, length, rng, advance)
             # Old and new draws are thinned so that each kept one stands for as much work.

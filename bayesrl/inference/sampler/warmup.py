@@ -57,8 +57,9 @@ def tune(
             fewest = _FEWEST_IF_SLOW
         last = number == len(_WINDOWS) or (number >= fewest and _agree(window.group))
         care = None if fitted else CLOSE if last else ROUGH
-        tuning = retune(walkers, window.after(length // _PARTS), modes, care, rng)
-        modes = tuning.modes
+        settled = window.after(length // _PARTS)
+        modes = refitted(target, tuning.sites, modes, settled, rng)
+        tuning = retune(walkers, settled, modes, care, rng)
         if last:
             break
     return walkers, tuning
@@ -71,9 +72,8 @@ def retune(
     care: Care | None,
     rng: np.random.Generator,
 ) -> Tuning:
-    """Fit a tuning to the walkers' draws and to their last window's tallies."""
+    """Fit a tuning to the walkers' draws, the modes of those, and the last window's tallies."""
     target, old = walkers[0].target, walkers[0].tuning
-    modes = refitted(target, old.sites, modes, window, rng)
     spanning = covering(window, modes)
     sites = fit_sites(target, spanning, care, rng, old.sites) if care else old.sites
     points, geometry = inefficiency(target, sites, spanning, rng), _geometry(target, window, modes)
