@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from inspect import ismodule
 from pathlib import Path
@@ -15,6 +16,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
+
+from bayesrl.errors import BayesrlError
 
 _imported_at = time.time()
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -43,11 +46,24 @@ class _PackageCache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
         return (*super()._index_key(sig, codegen), _digest(self._py_func.__module__))
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that cannot be replaced
+            super().save_overload(sig, data)
+
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function on first use, cached on disk and free of the interpreter lock."""
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS, **options)(function)
-    dispatcher._cache = _PackageCache(function)
+    with suppress(RuntimeError):  # no folder can be written to, so every run compiles
+        dispatcher._cache = _PackageCache(function)
     return dispatcher
 
 
@@ -71,8 +87,11 @@ def compiled_inline(function: Callable[..., Any]) -> Any:
 
 def available_cores() -> int:
     """Count the cores that this process may use; ``BAYESRL_CORES`` overrides the count."""
-    if stated := os.environ.get("BAYESRL_CORES"):
+    stated = os.environ.get("BAYESRL_CORES", "").strip().lower()
+    if stated.isdecimal():
         return max(1, int(stated))
+    if stated not in ("", "all"):
+        raise BayesrlError(f"BAYESRL_CORES is {stated!r}. Set it to a whole number, or to all.")
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -4,7 +4,9 @@ from bayesrl import Names, Parameter, Value
 from bayesrl.maths import maximum, where
 
 SHAPE = Parameter("shape", 0, 2, "utility's exponent; 0 sees only signs, 1 is linear")
-LOSS_AVERSION = Parameter("loss_aversion", 0, 10, "weight of a loss against an equal gain")
+LOSS_AVERSION = Parameter(
+    "loss_aversion", 0, 10, "weight of a loss against an equal gain", needs="losses"
+)
 
 
 def utility(reward: Value, p: Names) -> Value:

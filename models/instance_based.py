@@ -50,7 +50,7 @@ def instance_based(state: Names, trial: Names, p: Names) -> dict[str, Value]:
     The value is Σ w · x / Σ w over every outcome x shown for the option, obtained or forgone, with
     w = age^−recency. The latest trial has age 1, and the starting value is remembered as an outcome
     from just before the first. A trial without feedback changes nothing and ages nothing. For
-    recency up to 3, values are within 0.001 of that sum, in units of the largest reward.
+    recency up to 3, values are within 0.001 of that sum, as a share of the rewards' range.
 
     Source: Gonzalez & Dutt (2011). The formulation is ours in that their activation noise is left
     to the choice rule and their blending temperature is 1.

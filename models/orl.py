@@ -6,8 +6,8 @@ from bayesrl.models.delta import delta
 
 
 @learning_rule(
-    Parameter("alpha_reward", 0, 1, "learning rate after a gain"),
-    Parameter("alpha_punishment", 0, 1, "learning rate after a loss"),
+    Parameter("alpha_reward", 0, 1, "learning rate after a gain", needs="gains"),
+    Parameter("alpha_punishment", 0, 1, "learning rate after a loss", needs="losses"),
     Parameter("k", 0, 5, "how fast perseverance fades"),
     Parameter("beta_frequency", -10, 10, "weight of how often an option wins, in log odds"),
     Parameter("beta_perseverance", -20, 20, "weight of having chosen it lately, in log odds"),

@@ -10,7 +10,9 @@ from bayesrl.models.pvl_delta import pvl_delta
 @learning_rule(
     *pvl_delta.parameters,
     Parameter("stay_gain", -5, 5, "pull towards an option after a gain, in log odds"),
-    Parameter("stay_loss", -5, 5, "pull towards an option after a loss, in log odds"),
+    Parameter(
+        "stay_loss", -5, 5, "pull towards an option after a loss, in log odds", needs="losses"
+    ),
     Parameter("persistence", 0, 1, "share of the pull kept from one trial to the next"),
     start=lambda p: {"value": starting_utility(p), "pull": 0},
     bias=lambda state, trial, p: state.pull,

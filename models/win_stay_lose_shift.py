@@ -24,13 +24,15 @@ def log_odds(state: Names, trial: Names, p: Names) -> Value:
     start={"won": 0, "lost": 0},
     value=log_odds,
     error=lambda state, trial, p: trial.reward - p.initial_value,
+    initial_value="offer",
     without_feedback=True,
     choice_rule="softmax_plain",
 )
 def win_stay_lose_shift(state: Names, trial: Names, p: Names) -> dict[str, Value]:
     """Repeats the last choice after a win and leaves it after a loss.
 
-    A reward above the starting value is a win. The last choice is then repeated with probability
+    A reward above the starting value is a win. By default that is the middle of what the offered
+    set pays, so an avoided loss is a win. The last choice is then repeated with probability
     win_stay, and otherwise with 1 − lose_shift; the other offered options share the rest evenly.
     The choice is random when the last one had no feedback or is not on offer. Forgone outcomes
     are ignored.

@@ -1,5 +1,6 @@
 """How far a comparison by BIC depends on the starting value and on the phases fitted."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,19 +8,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesrl.arguments import by_name
 from bayesrl.checks.choice_shares import phase_labels
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
-from bayesrl.engine.kernel import resolve
+from bayesrl.engine.kernel import Kernel, resolve
+from bayesrl.engine.likelihood import check_fittable
 from bayesrl.errors import BayesrlWarning, ModelError
-from bayesrl.inference.mle import fit_mle
-from bayesrl.modeling.model import Model, middle_reward
-from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.inference.fitting import with_structures
+from bayesrl.inference.layout import build_hierarchy
+from bayesrl.inference.mle import maximise
+from bayesrl.inference.mle_inputs import Inputs
+from bayesrl.inference.results import Fit
+from bayesrl.modeling.model import Model
+from bayesrl.modeling.registry import ModelLike
+from bayesrl.stats.rewards import middle_reward, ordinary
+from bayesrl.wording import listing
 
 AS_FITTED, ALL_PHASES = "as fitted", "all"
 # BICs this close are a tie: the optimiser promises no more.
 TIE = 2e-3
+_WORD = r"[^\W\d]{3}"
 _SPECIFICATION = ["phases", "start"]
 
 
@@ -48,10 +56,22 @@ class BicSensitivity:
     left_out: tuple[str, ...] = ()
 
     @property
+    def alike(self) -> list[str]:
+        """The models that BIC by person cannot tell from `best`. No conclusion is about them."""
+        first = self.subjects.index[0][:2]
+        return alike_by_person(
+            self.subjects[self.subjects.index.droplevel(2).isin([first])], self.best
+        )
+
+    @property
+    def rivals(self) -> pd.DataFrame:
+        """The rows of `table` for the models that BIC can tell from `best`."""
+        return self.table[~self.table["model"].isin([self.best, *self.alike])]
+
+    @property
     def margins(self) -> pd.Series:
         """By specification, how far the closest rival's mean BIC is above that of `best`."""
-        rivals = self.table[self.table["model"] != self.best]
-        return rivals.groupby(_SPECIFICATION, sort=False)["bic_diff"].min()
+        return self.rivals.groupby(_SPECIFICATION, sort=False)["bic_diff"].min()
 
     @property
     def robust(self) -> bool:
@@ -62,13 +82,16 @@ class BicSensitivity:
     def verdict(self) -> str:
         """The result in a sentence or two."""
         failed = f" A model could not be fitted with a start of {' or '.join(self.left_out)}."
+        if self.alike and self.margins.empty:
+            return alike_text(self.best, self.alike)
         return self._finding() + failed * bool(self.left_out)
 
     def _finding(self) -> str:
         margins = self.margins
         if margins.empty:
             return "With one model there is no BIC verdict to vary."
-        lead = f"By mean BIC {self.best} leads by {margins.iloc[0]:.1f} a subject"
+        alike = f" (with {listing(self.alike)}, the same by person)" if self.alike else ""
+        lead = f"By mean BIC {self.best}{alike} leads by {margins.iloc[0]:.1f} a subject"
         if len(margins) == 1:
             return f"{lead}. There is no starting value or phase to vary."
         if self.robust:
@@ -77,9 +100,11 @@ class BicSensitivity:
                 f"by {margins.min():.1f} to {margins.max():.1f}."
             )
         phases, start = margins.idxmin()
-        rows = self.table[(self.table["phases"] == phases) & (self.table["start"] == start)]
+        rows = self.rivals.query("phases == @phases and start == @start")
         changes = [f"a starting value of {start}"] * (start != AS_FITTED)
-        changes += [f"only {phases} fitted"] * (phases != ALL_PHASES)
+        if phases != ALL_PHASES:
+            # A bare number or letter would not read as a phase.
+            changes.append(f"only {'' if re.match(_WORD, phases) else 'phase '}{phases} fitted")
         return (
             f"{lead}, but that depends on the specification. With {' and '.join(changes)}, "
             f"{rows['model'][rows['bic_diff'].idxmin()]} leads it by {-margins.min():.1f}."
@@ -91,8 +116,9 @@ class BicSensitivity:
 
 def bic_sensitivity(
     trials: TrialSource,
-    models: Sequence[ModelLike] | Mapping[str, ModelLike],
+    models: Sequence[ModelLike | Fit] | Mapping[str, ModelLike | Fit],
     *,
+    formulas: Mapping[str, str] | None = None,
     starts: Sequence[float] | None = None,
     bic: pd.DataFrame | None = None,
     cores: int | None = None,
@@ -104,11 +130,15 @@ def bic_sensitivity(
     Parameters
     ----------
     trials : Trials, DataFrame or path
-    models : list or dict of str, Rule or Model
+    models : list or dict of str, Rule, Model or Fit
+        A fit brings its own formulas.
+    formulas : dict of str to str, optional
+        As in `fit_mle`, for every other model that has the parameter.
     starts : sequence of float, optional
         Starting values to try, in units of reward. By default 0 and the middle of the rewards, or
-        the lowest reward if the middle is 0. They apply to the averaging rules. A rule that states
-        its own start, as a cumulative one does, or that fits it, keeps it.
+        the lowest reward if the middle is 0. If 0 lies beyond the rewards, the nearest reward takes
+        its place. They apply to the averaging rules. A rule that states its own start, as a
+        cumulative one does, or that fits it, keeps it.
     bic : DataFrame, optional
         Each subject's BIC from `fit_mle`, a column a model, to save fitting those again.
     cores : int, optional
@@ -119,20 +149,23 @@ def bic_sensitivity(
     BicSensitivity
     """
     trials = read_trials(trials)
-    named = by_name(models, lambda model: resolve(get_model(model), trials), lambda m: m.name)
+    named = {
+        name: Inputs.of(build_hierarchy(trials, resolve(model, trials), structure))
+        for name, (model, structure) in with_structures(models, formulas).items()
+    }
     variants = {AS_FITTED: named}
     for start in _default_starts(trials) if starts is None else starts:
-        changed = {name: _starting_at(model, start) for name, model in named.items()}
-        if any(changed[name] is not model for name, model in named.items()):
+        changed = {name: _starting_at(inputs, start) for name, inputs in named.items()}
+        if any(changed[name] is not inputs for name, inputs in named.items()):
             variants[f"{start:g}"] = changed
     found, left_out = {}, []
-    for phases, kept in _first_phases(trials):
+    for phases, rows in _first_phases(trials):
         known = {}
-        if bic is not None and kept is trials:
-            known = {model: bic[name] for name, model in named.items()}
+        if bic is not None and phases == ALL_PHASES:
+            known = {inputs: bic[name] for name, inputs in named.items()}
         for label, each in variants.items():
             try:
-                known |= {m: _bic(kept, cores, m) for m in each.values() if m not in known}
+                known |= {x: _bic(x.select(rows), cores) for x in each.values() if x not in known}
                 found[phases, label] = pd.DataFrame({name: known[each[name]] for name in each})
             except ModelError:
                 if not found:
@@ -149,15 +182,18 @@ def bic_sensitivity(
     )
 
 
-def _bic(trials: Trials, cores: int | None, model: Model) -> pd.Series:
+def _bic(inputs: Inputs, cores: int | None) -> pd.Series:
     # A parameter that only the later phases inform is no news here.
     with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
-        return fit_mle(trials, model, cores=cores)["bic"]
+        check_fittable(Kernel(inputs.trials, inputs.model))
+    return maximise(inputs, cores)["bic"]
 
 
 def _default_starts(trials: Trials) -> list[float]:
-    rewards = trials.reward if trials.outcomes is None else trials.outcomes.ravel()
-    return [0.0, middle_reward(rewards) or float(np.nanmin(rewards, initial=0))]
+    rewards = trials.followed_outcomes.ravel()
+    lowest, highest = ordinary(rewards)[[0, -1]].tolist()
+    # A 0 that lies beyond the rewards is no start that anyone would have.
+    return [min(max(0.0, lowest), highest), middle_reward(rewards) or lowest]
 
 
 def start_is_varied(model: Model) -> bool:
@@ -166,21 +202,35 @@ def start_is_varied(model: Model) -> bool:
     return averaging and model.initial_value != "fit"
 
 
-def _starting_at(model: Model, start: float) -> Model:
-    if not start_is_varied(model) or model.initial_value == start:
-        return model
-    return replace(model, initial_value=start)
+def _starting_at(inputs: Inputs, start: float) -> Inputs:
+    if not start_is_varied(inputs.model) or inputs.model.initial_value == start:
+        return inputs
+    return replace(inputs, model=replace(inputs.model, initial_value=start))
 
 
-def _first_phases(trials: Trials) -> Iterator[tuple[str, Trials]]:
-    """Give all the trials, those of the first phase, and those of the first half of the phases."""
-    yield ALL_PHASES, trials
+def _first_phases(trials: Trials) -> Iterator[tuple[str, np.ndarray]]:
+    """Mark all the trials, those of the first phase, and those of the first half of the phases."""
+    yield ALL_PHASES, np.ones(len(trials), bool)
     rank, names = pd.factorize(phase_labels(trials))
     reached = pd.Series(rank).groupby(np.cumsum(trials.new_episode)).cummax().to_numpy()
     for last in sorted({0, (len(names) - 1) // 2} - {len(names) - 1}):
-        first, final = (names[i] or "the unlabelled phase" for i in (0, last))
+        first, final = (names[i] or "(blank)" for i in (0, last))
         label = f"{first} to {final}" if last else first
-        yield f"phase {label}" if label == ALL_PHASES else label, trials.select(reached <= last)
+        yield f"phase {label}" if label == ALL_PHASES else label, reached <= last
+
+
+def alike_by_person(bic: pd.DataFrame, model: str) -> list[str]:
+    """Name the other models whose BIC ties with this one's for everyone."""
+    tied = (bic.sub(bic[model], axis=0).abs() <= TIE).all()
+    return [name for name in bic if name != model and tied[name]]
+
+
+def alike_text(model: str, others: Sequence[str]) -> str:
+    """Say that BIC by person has nothing to say about some models."""
+    return (
+        f"BIC by person cannot tell {model} from {listing(others)}: fitted to each person alone "
+        "they are the same, as when they differ only between people."
+    )
 
 
 def wins(scores: pd.DataFrame) -> pd.Series:

@@ -31,14 +31,14 @@ def choice_shares(trials: TrialSource) -> pd.DataFrame:
     -------
     DataFrame
         A row a phase, pair and subject: ``phase``, ``first`` and ``second`` (in the order first
-        spelt), ``subject``, ``n_choices`` and ``share``. Missed trials do not count.
+        spelt), ``subject``, ``n_choices`` and ``share``. Missed and forced trials do not count.
     """
     trials = read_trials(trials)
     pairs = np.array([menu if len(menu) == 2 else (-1, -1) for menu in trials.menus])
     phase, phases = pd.factorize(phase_labels(trials))
     keys = {"phase": phase, "menu": trials.menu, "subject": trials.subject_index}
     rows = pd.DataFrame(keys | {"chose": trials.choice == pairs[trials.menu, 0]})
-    rows = rows[(pairs[trials.menu, 0] >= 0) & (trials.choice >= 0)]
+    rows = rows[(pairs[trials.menu, 0] >= 0) & trials.scored]
     table = rows.groupby(list(keys))["chose"].agg(n_choices="size", share="mean").reset_index()
     first, second = pairs[table.pop("menu")].T
     table.insert(1, "first", pd.Index(trials.options)[first])
@@ -89,12 +89,12 @@ def choice_share_tests(trials: TrialSource, task: TaskLike | None = None) -> pd.
 
 def _expected_rewards(trials: Trials, task: Task | None, phase: str) -> Mapping[str, float] | str:
     """Give each option's expected reward during a phase, or why there is no ratio."""
-    if (trials.reward < 0).any():
+    if (trials.summarised_reward < 0).any():
         return _NEGATIVE
     here = (phase_labels(trials) == phase).to_numpy()
     if task is None:
         # Payoffs may change between phases; one without feedback falls back on all the trials.
-        rewards = pd.Series(trials.reward)
+        rewards = pd.Series(trials.summarised_reward)
         means = rewards[here].groupby(trials.choice[here]).mean().dropna()
         means = means.combine_first(rewards.groupby(trials.choice).mean().dropna())
         return {trials.options[i]: mean for i, mean in means.items()}

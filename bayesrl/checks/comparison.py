@@ -79,7 +79,7 @@ def _by_trial(fit: Fit) -> pd.DataFrame:
         fit.settings.cores,
     )
     columns = dict(zip(scores[0]._fields, np.hstack(scores), strict=True))
-    table = pd.DataFrame(columns, fit.trials.table.index)[fit.trials.choice >= 0]
+    table = pd.DataFrame(columns, fit.trials.table.index)[fit.trials.scored]
     return _judge(table.assign(integration_error=0.0), len(effects))
 
 

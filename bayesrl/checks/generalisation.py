@@ -1,23 +1,27 @@
 """Fitting on one part of a study and scoring on another."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, stdtrit
 
-from bayesrl.arguments import by_name
 from bayesrl.checks.comparison import total_se
 from bayesrl.checks.simulation.populations import draw_effects
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
-from bayesrl.inference.fitting import fit
+from bayesrl.inference.fitting import prepare, sample, vetted, with_structures
+from bayesrl.inference.formulas import Structure
+from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.results import Fit
-from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.inference.settings import Sampling
+from bayesrl.modeling.model import Model
+from bayesrl.modeling.registry import ModelLike
+from bayesrl.progress import is_watched
 from bayesrl.wording import listing
 
 _DRAWS = 1000
@@ -67,9 +71,11 @@ class Generalisation:
 
 def generalisation(
     trials: TrialSource,
-    models: Sequence[ModelLike] | Mapping[str, ModelLike],
+    models: Sequence[ModelLike | Fit] | Mapping[str, ModelLike | Fit],
     train: Mapping[str, Any],
     test: Mapping[str, Any] | None = None,
+    *,
+    formulas: Mapping[str, str] | None = None,
     **sampling: Any,
 ) -> Generalisation:
     """Fit models to one phase or experiment, and score them on another (Busemeyer & Wang 2000).
@@ -81,11 +87,15 @@ def generalisation(
     Parameters
     ----------
     trials : Trials, DataFrame or path
-    models : list or dict of str, Rule or Model
+    models : list or dict of str, Rule, Model or Fit
+        A fit brings its model and its formulas, and is fitted again.
     train : dict
         Columns and their values, such as ``{"phase": "training"}`` or ``{"experiment": [1, 2]}``.
     test : dict, optional
         The same; by default all the other trials.
+    formulas : dict of str to str, optional
+        As in `fit`, for every other model that has the parameter. An effect that the training part
+        cannot show keeps its prior.
     **sampling
         As in `fit`, such as ``seed``.
 
@@ -93,14 +103,21 @@ def generalisation(
     -------
     Generalisation
     """
-    trials, named = read_trials(trials), by_name(models, get_model, lambda model: model.name)
-    if structured := sampling.keys() & {"formulas", "experiments"}:
-        raise BayesrlError(f"generalisation takes no {structured.pop()}: it fits one population.")
-    fitted, scored = split_trials(trials, train, test)
-    training = trials.select(fitted)
-    fits = {name: fit(training, model, **sampling) for name, model in named.items()}
-    subject = trials.subjects[trials.subject_index[scored]]
-    scores = pd.DataFrame({name: _log_scores(f, trials)[scored] for name, f in fits.items()})
+    trials, named = read_trials(trials), with_structures(models, formulas)
+    if "experiments" in sampling:
+        raise BayesrlError("generalisation takes no experiments. Put experiment in a formula.")
+    correlated, show = sampling.pop("correlated", False), sampling.pop("progressbar", None)
+    settings, (fitted, scored) = (
+        Sampling.from_keywords(**sampling),
+        split_trials(trials, train, test),
+    )
+    fits, by_choice = {}, {}
+    for name, (model, structure) in named.items():
+        structure = replace(structure, correlated=structure.correlated or correlated)
+        part, whole = _hierarchies(trials, fitted, model, structure)
+        fits[name] = vetted(sample(part, settings, is_watched() if show is None else show))
+        by_choice[name] = _log_scores(fits[name], whole)[scored]
+    subject, scores = trials.subjects[trials.subject_index[scored]], pd.DataFrame(by_choice)
     scores = scores.groupby(subject, sort=False).sum()
     chance = pd.Series(-np.log(trials.n_offered[scored])).groupby(subject, sort=False).sum()
     table = pd.DataFrame({"log_score": scores.sum()})
@@ -117,7 +134,7 @@ def split_trials(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Mark the rows to fit and the choices to score, and refuse an unsound division."""
     fitted = _matching(trials, train)
-    scored = (~fitted if test is None else _matching(trials, test)) & (trials.choice >= 0)
+    scored = (~fitted if test is None else _matching(trials, test)) & trials.scored
     if (fitted & scored).any() or not scored.any():
         raise BayesrlError(
             "The test part must have choices, and none that is in the training part."
@@ -145,9 +162,21 @@ def _matching(trials: Trials, wanted: Mapping[str, Any]) -> np.ndarray:
     return rows
 
 
-def _log_scores(fitted: Fit, trials: Trials) -> np.ndarray:
+def _hierarchies(
+    trials: Trials, rows: np.ndarray, model: Model, structure: Structure
+) -> tuple[Hierarchy, Hierarchy]:
+    """Give the hierarchy that scores the marked rows, and the same over all the trials."""
+    part = prepare(trials.select(rows), model, Structure(correlated=structure.correlated))
+    whole = build_hierarchy(trials, part.model, structure)
+    if any(design.predictors for design in whole.designs):
+        # A formula's columns must be coded as in all the trials, so the rest stay, unscored.
+        part = replace(whole, trials=trials.scoring_only(rows))
+    return part, whole
+
+
+def _log_scores(fitted: Fit, hierarchy: Hierarchy) -> np.ndarray:
     """Give each choice's log probability, averaged over the posterior."""
-    hierarchy = build_hierarchy(trials, fitted.model, fitted.hierarchy.structure)
+    trials = hierarchy.trials
     group, own = fitted.sampled(_DRAWS)
     effects = draw_effects(hierarchy, group, np.random.default_rng(fitted.settings.seed))
     effects[:, trials.subjects.get_indexer(fitted.trials.subjects)] = own

@@ -51,13 +51,13 @@ def group_tests(trials: TrialSource, by: str = "group") -> pd.DataFrame:
 def _measures(trials: Trials) -> dict[str, pd.Series]:
     subject, last = trials.subjects[trials.subject_index], np.roll(trials.choice, 1)
     on_offer = (offered_options(trials) == last[:, None]).any(axis=1) & (last >= 0)
-    could_repeat = on_offer & ~trials.new_episode & (trials.choice >= 0)
+    could_repeat = on_offer & ~trials.new_episode & trials.scored
     repeated = np.where(could_repeat, trials.choice == last, np.nan)
     shares = (
         choice_shares(trials).set_index("subject").groupby(["phase", "first", "second"], sort=False)
     )
     return {
-        "mean reward": pd.Series(trials.reward).groupby(subject).mean(),
+        "mean reward": pd.Series(trials.summarised_reward).groupby(subject).mean(),
         "repeats last choice": pd.Series(repeated).groupby(subject).mean(),
         **{pair_name(*pair): share for pair, share in shares["share"]},
     }

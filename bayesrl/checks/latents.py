@@ -28,7 +28,8 @@ def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
         A row a trial, in the input's order and under its position there. After the trial's labels
         and shown ``reward`` come the posterior ``_mean`` and ``_sd`` of:
 
-        - ``chosen_value`` and ``chosen_probability``, which are blank on a missed trial;
+        - ``chosen_value``, which is blank on a missed trial;
+        - ``chosen_probability``, which is also blank on a forced one;
         - ``prediction_error``, which is also blank without feedback;
         - ``value_<option>``, before the choice;
         - ``probability_<option>``, which is blank where the option was not offered.
@@ -50,7 +51,9 @@ def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
     made, shown = trials.choice[:, None] >= 0, ~np.isnan(trials.reward[:, None])
     quantities = {
         "chosen_value": np.where(made, found[rows, trials.choice], np.nan),
-        "chosen_probability": np.where(made, found[rows, n + trials.choice], np.nan),
+        "chosen_probability": np.where(
+            trials.scored[:, None], found[rows, n + trials.choice], np.nan
+        ),
         "prediction_error": np.where(shown, found[:, -1], np.nan),
     }
     names = [f"{kind}_{option}" for kind in ("value", "probability") for option in trials.options]

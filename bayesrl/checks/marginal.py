@@ -96,9 +96,8 @@ class NewSubjects:
         to the full fit's.
         """
         trials, settings = self.fit.trials, self.fit.settings
-        # As missed trials they keep their place in the design.
-        choice = np.where(trials.subject_index == subject, -1, trials.choice).astype(np.int32)
-        others = replace(self.fit.hierarchy, trials=replace(trials, choice=choice))
+        unscored = trials.scoring_only(trials.subject_index != subject)
+        others = replace(self.fit.hierarchy, trials=unscored)
         # The bridge is exact for equally noisy estimates at both of its ends.
         blocks = 2 * self.blocks * (np.arange(trials.n_subjects) == subject)
         start = self._start_without(subject) if trials.n_subjects >= _MANY else None

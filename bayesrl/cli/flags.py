@@ -44,6 +44,9 @@ class ReadingFlags:
         Text, _data("WHAT", "One id in two files: different_people, new_episode or continue.")
     ] = None
     blocks: Annotated[Text, _data("WHAT", "At a new block: new_episode or continue.")] = None
+    episodes: Annotated[
+        Text, _data("WHAT", "When an episode's label comes back: new_episode or continue.")
+    ] = None
     header: Annotated[bool | None, _data(None, "Whether the first row names columns.")] = None
     delimiter: Annotated[Text, _data("CHAR", "What separates columns.")] = None
     decimal: Annotated[Text, _data("CHAR", "The decimal mark.")] = None
@@ -66,7 +69,7 @@ class ReadingFlags:
         unshown = lists(self.no_feedback, "--no-feedback", "phase=test")
         plain = ("same_id", "blocks", "header", "delimiter", "decimal", "encoding", "sheet")
         return _stated(
-            {name: getattr(self, name) for name in (*plain, "variable")}
+            {name: getattr(self, name) for name in (*plain, "episodes", "variable")}
             | {name: split(getattr(self, name)) for name in ("options", "positions", "missed")}
             | {
                 "columns": columns,
@@ -84,7 +87,7 @@ class ModelFlags:
 
     choice_rule: Annotated[Text, _model("NAME", "For example softmax or epsilon_greedy.")] = None
     perseveration: Annotated[bool | None, _model(None, "Add a pull to repeat choices.")] = None
-    initial_value: Annotated[Text, _model("X", "The starting value, or fit.")] = None
+    initial_value: Annotated[Text, _model("X", "The starting value, fit or offer.")] = None
     reward_scale: Annotated[float | None, _model("X", "What rewards are divided by.")] = None
     fix: Annotated[Texts, _model("NAME=X", "Hold a parameter at a value: c=1.")] = None
     shared: Annotated[Texts, _model("NAME", "Fit one value for all subjects.")] = None
@@ -100,7 +103,7 @@ class ModelFlags:
                 "choice_rule": self.choice_rule,
                 "perseveration": self.perseveration,
                 "initial_value": start
-                if start in (None, "fit")
+                if start in (None, "fit", "offer")
                 else number(start, "--initial-value"),
                 "reward_scale": self.reward_scale,
                 "fixed": {name: number(value, "--fix") for name, value in fixed.items()},

@@ -2,11 +2,13 @@
 
 import inspect
 import shlex
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import fields, is_dataclass
 from functools import wraps
 from typing import Any
 
+import mslex
 import typer
 
 from bayesrl.errors import BayesrlError
@@ -39,7 +41,7 @@ def rerun_command(context: typer.Context, seed: int) -> str:
     if context.params.get("seed") is None:
         at = words.index("--") if "--" in words else len(words)
         words[at:at] = ["--seed", str(seed)]
-    return shlex.join(["bayesrl", *words])
+    return (mslex.join if sys.platform == "win32" else shlex.join)(["bayesrl", *words])
 
 
 def split(texts: str | Iterable[str] | None) -> list[str]:

@@ -55,7 +55,7 @@ def recover(
     """Find how well the parameters, and the models, can be told apart on a design."""
     import bayesrl
 
-    where, models, settings = _open(design, study, reading, model, out)
+    where, models, settings = _open(context, design, study, reading, model, out)
     settings |= structure.settings() | sampling.settings() | {"n_subjects": subjects}
     free = {name: m for name, m in models.items() if getattr(m, "model", m).free}
     results: list[Any] = []
@@ -85,7 +85,7 @@ def plan(
     """Find the chance of picking the true model, or detecting an effect, at several sizes."""
     import bayesrl
 
-    where, models, settings = _open(design, study, reading, model, out)
+    where, models, settings = _open(context, design, study, reading, model, out)
     settings |= sampling.settings() | {"subjects": _counts(subjects, "--subjects")}
     if trials is not None:
         settings["trials"] = _counts(trials, "--trials")
@@ -109,7 +109,7 @@ def calibrate(
     """Check the sampler on a design, by simulation-based calibration."""
     import bayesrl
 
-    where, models, settings = _open(design, study, reading, model, out)
+    where, models, settings = _open(context, design, study, reading, model, out)
     settings |= structure.settings() | sampling.settings() | {"n_subjects": subjects}
     _finish(context, [bayesrl.calibrate(where, models, **settings)], out)
 
@@ -121,6 +121,7 @@ def _counts(text: str, flag: str) -> list[int]:
 
 
 def _open(
+    context: typer.Context,
     words: list[str],
     study: StudyFlags,
     reading: flags.ReadingFlags,
@@ -132,7 +133,9 @@ def _open(
     from bayesrl.reporting.folder import RESUME_REPLICATES
     from bayesrl.reporting.studies import study_folder
 
-    store = study_folder(out).path / RESUME_REPLICATES
+    folder = study_folder(out)
+    context.with_resource(folder.claimed())
+    store = folder.path / RESUME_REPLICATES
     listed = None if study.models is None else parsing.split(study.models)
     where = {"data_dir": reading.data_dir} | reading.settings()
     design, models, settings = open_design(words, listed, model.settings(), where)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.reading.columns import SPELLINGS
+from bayesrl.stats.rewards import typical_gap
 from bayesrl.wording import listing, printable
 
 
@@ -17,6 +18,8 @@ class Description:
     Attributes
     ----------
     n_subjects, n_trials, n_missed, n_episodes : int
+    n_forced : int
+        Trials that teach and are not scored: forced ones, and offers of one option.
     n_unshown : int
         Choices whose reward was not shown.
     n_forgone : int
@@ -27,12 +30,15 @@ class Description:
         Choices by option, trials by offered set, subjects by experiment, and trials by phase.
     rewards : Series
         How often each reward was shown, in ascending order of reward.
+    reward_scale : float
+        The typical gap between rewards, by which they are divided by default.
     covariates, notes : tuple of str
     """
 
     n_subjects: int
     n_trials: int
     n_missed: int
+    n_forced: int
     n_unshown: int
     n_forgone: int
     n_episodes: int
@@ -42,13 +48,9 @@ class Description:
     experiments: dict[str, int]
     phases: dict[str, int]
     rewards: pd.Series
+    reward_scale: float
     covariates: tuple[str, ...]
     notes: tuple[str, ...]
-
-    @property
-    def reward_scale(self) -> float:
-        """The largest absolute shown reward, by which rewards are divided by default."""
-        return float(np.abs(self.rewards.index).to_numpy().max(initial=0))
 
     def facts(self) -> list[tuple[str, str]]:
         """Return a heading and a line of text for each fact that applies."""
@@ -65,8 +67,9 @@ class Description:
             "Options (choices)": _tally(self.choices),
             "Offered sets (trials)": _tally(self.offers),
             "Rewards": self._rewards(),
-            "Reward scale": f"{self.reward_scale:g} (the largest absolute reward)",
+            "Reward scale": f"{self.reward_scale:g} (the typical gap between rewards)",
             "Missed trials": f"{self.n_missed:,}",
+            "Forced trials": f"{self.n_forced:,}" if self.n_forced else "",
             "Choices without feedback": f"{self.n_unshown:,}",
             "Forgone outcomes shown": f"{self.n_forgone:,}" if self.n_forgone else "",
             "Other columns": listing(self.covariates, 20),
@@ -106,13 +109,16 @@ def describe(trials: TrialSource) -> Description:
     table, sizes, made = trials.table, np.diff(trials.bounds), trials.choice >= 0
     shown = trials.reward[~np.isnan(trials.reward)]
     offers = ["|".join(trials.options[i] for i in menu) for menu in trials.menus]
-    chosen = np.bincount(trials.choice[made], minlength=trials.n_options)
+    chosen = np.bincount(trials.choice[trials.scored], minlength=trials.n_options)
     own = {*SPELLINGS, *(f"reward_{option}" for option in trials.options)} - {"gain", "loss"}
+    if trials.forced is not None:
+        own.add("forced")
     outcomes = shown if trials.outcomes is None else trials.outcomes
     return Description(
         n_subjects=trials.n_subjects,
         n_trials=len(trials),
         n_missed=int((~made).sum()),
+        n_forced=int((made & ~trials.scored).sum()),
         n_unshown=int(made.sum()) - len(shown),
         n_forgone=int(np.isfinite(outcomes).sum()) - len(shown),
         n_episodes=int(trials.new_episode.sum()),
@@ -122,6 +128,7 @@ def describe(trials: TrialSource) -> Description:
         experiments=_counts(table.iloc[trials.bounds[:-1]], "experiment"),
         phases=_counts(table, "phase"),
         rewards=pd.Series(shown).value_counts().sort_index(),
+        reward_scale=typical_gap(trials.followed_outcomes.ravel()),
         covariates=tuple(name for name in table if name not in own),
         notes=trials.notes,
     )

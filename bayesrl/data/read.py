@@ -50,6 +50,8 @@ def read_trials(
             What one id in two files or conditions means.
         blocks : {"new_episode", "continue"}
             Whether learning starts afresh with each block.
+        episodes : {"new_episode", "continue"}
+            Whether it does when an episode's label comes back.
 
     Returns
     -------

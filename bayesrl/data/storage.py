@@ -40,6 +40,8 @@ def trials_to_dataset(trials: Trials) -> xr.Dataset:
     )
     if trials.outcomes is not None:
         dataset["outcomes"] = (("row", "option"), trials.outcomes)
+    if trials.forced is not None:
+        dataset["forced"] = ("row", trials.forced.astype(np.int8))
     return dataset
 
 
@@ -65,6 +67,7 @@ def trials_from_dataset(dataset: xr.Dataset) -> Trials:
             new_episode=array("new_episode", np.int8) != 0,
             outcomes=array("outcomes", np.float64) if "outcomes" in dataset else None,
             notes=tuple(labels["notes"]),
+            forced=array("forced", np.int8) != 0 if "forced" in dataset else None,
         ).validated()
     except (KeyError, TypeError, ValueError, OSError, pa.ArrowException) as error:
         raise DataError(f"The saved trials cannot be read ({error}). Run the fit again.") from error

@@ -80,7 +80,8 @@ def repeat_subjects(trials: Trials, index: np.ndarray) -> tuple[Trials, np.ndarr
     )
     table = trials.to_frame().iloc[rows].reset_index(drop=True)
     table["subject"] = np.repeat(np.arange(len(index)) + 1, lengths)
-    return Trials.from_table(table, trials.options), rows
+    copy = Trials.from_table(table, trials.options, ["forced"] if trials.forced is None else [])
+    return copy, rows
 
 
 def offered_options(trials: Trials) -> np.ndarray:

@@ -52,6 +52,8 @@ class Trials:
         columns.
     notes : tuple of str
         What was understood or left out in reading, and why.
+    forced : ndarray or None
+        True where the choice was made for the person. None without a ``forced`` column.
     """
 
     table: pd.DataFrame
@@ -65,9 +67,12 @@ class Trials:
     new_episode: NDArray[np.bool_]
     outcomes: NDArray[np.float64] | None = None
     notes: tuple[str, ...] = ()
+    forced: NDArray[np.bool_] | None = None
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame, options: Sequence[str] = ()) -> Self:
+    def from_table(
+        cls, table: pd.DataFrame, options: Sequence[str] = (), covariates: Sequence[str] = ()
+    ) -> Self:
         """Build trials from a table that a program made, with no cleaning or guessing.
 
         Parameters
@@ -77,6 +82,8 @@ class Trials:
             rows together. Categorical columns are the fastest.
         options : sequence of str, optional
             Options that exist even if the table never names them.
+        covariates : sequence of str, optional
+            Columns that do not have the meaning of their name, such as a group called ``forced``.
 
         Returns
         -------
@@ -97,6 +104,7 @@ class Trials:
             shown &= _floats(table["feedback"]) != 0
         reward = _floats(table["reward"]).copy()
         reward[~shown] = np.nan
+        has_forced = "forced" in table and "forced" not in covariates
         trials = cls(
             table=table,
             subjects=_subject_labels(table.iloc[np.flatnonzero(first)]),
@@ -108,6 +116,7 @@ class Trials:
             menu=menu,
             new_episode=new_episode,
             outcomes=_outcomes(table, labels, choice, reward),
+            forced=_floats(table["forced"]) > 0 if has_forced else None,
         )
         return trials.validated()
 
@@ -122,6 +131,7 @@ class Trials:
         if not (
             all(array.shape == (rows,) for array in arrays)
             and (self.outcomes is None or self.outcomes.shape == (rows, n))
+            and (self.forced is None or self.forced.shape == (rows,))
             and bounds.shape == (self.n_subjects + 1,)
             and (bounds[0], bounds[-1]) == (0, rows)
             and (np.diff(bounds) > 0).all()
@@ -152,9 +162,38 @@ class Trials:
         return len(self.options)
 
     @cached_property
+    def scored(self) -> NDArray[np.bool_]:
+        """True where the person chose freely among two or more options."""
+        free = (self.choice >= 0) & (self.n_offered > 1)
+        return free if self.forced is None else free & ~self.forced
+
+    @cached_property
     def n_choices(self) -> NDArray[np.int64]:
-        """The number of choices that each subject made, which leaves out missed trials."""
-        return np.add.reduceat(self.choice >= 0, self.bounds[:-1], dtype=np.int64)
+        """The number of each subject's choices that are `scored`."""
+        return np.add.reduceat(self.scored, self.bounds[:-1], dtype=np.int64)
+
+    @cached_property
+    def followed(self) -> NDArray[np.bool_]:
+        """True where a scored choice comes later in the episode, so that an outcome can matter."""
+        rows, starts = np.arange(len(self)), np.flatnonzero(self.new_episode)
+        last = np.maximum.reduceat(np.where(self.scored, rows, -1), starts)
+        return rows < last[np.cumsum(self.new_episode) - 1]
+
+    @property
+    def followed_outcomes(self) -> NDArray[np.float64]:
+        """The outcomes shown on `followed` rows, as [row, any]; or all, if those do not vary."""
+        shown = self.reward[:, None] if self.outcomes is None else self.outcomes
+        kept = np.where(self.followed[:, None], shown, np.nan)
+        return kept if np.fmin.reduce(kept, None) < np.fmax.reduce(kept, None) else shown
+
+    @cached_property
+    def summarised_reward(self) -> NDArray[np.float64]:
+        """`reward`, less any that is not `followed` and lies beyond all those that are."""
+        outcomes = self.followed_outcomes.ravel()
+        within = (np.fmin.reduce(outcomes) <= self.reward) & (
+            self.reward <= np.fmax.reduce(outcomes)
+        )
+        return np.where(within, self.reward, np.nan)
 
     @cached_property
     def n_offered(self) -> NDArray[np.int64]:
@@ -180,6 +219,8 @@ class Trials:
         for values in (self.reward, self.outcomes):
             if values is not None:  # NaN and zero each have several bit patterns
                 digest.update(np.where(np.isnan(values), np.inf, values + 0.0).tobytes())
+        if self.forced is not None and self.forced.any():
+            digest.update(self.forced.tobytes())
         return digest.hexdigest()
 
     def select(self, row_mask: ArrayLike) -> Self:
@@ -213,7 +254,14 @@ class Trials:
             menu=menu.astype(np.int32),
             new_episode=changes(np.cumsum(self.new_episode)[keep]),
             outcomes=None if self.outcomes is None else self.outcomes[keep],
+            forced=None if self.forced is None else self.forced[keep],
         )
+
+    def scoring_only(self, rows: NDArray[np.bool_]) -> Self:
+        """Treat every other row as forced: it teaches, keeps its place, and is not scored."""
+        forced = ~rows if self.forced is None else ~rows | self.forced
+        table = self.table.assign(forced=forced.astype(np.int64))
+        return replace(self, table=table, forced=forced)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a trial table that `read_trials` reads back to the same trials.
@@ -234,7 +282,13 @@ class Trials:
             frame["offered"] = "|".join(self.options)
         if "trial" not in frame or not (first | (frame["trial"].diff() > 0)).all():
             frame["trial"] = np.arange(len(self)) - start + 1
-        if "episode" in frame and (self.new_episode & ~first & ~changes(frame["episode"])).any():
+        # Each episode needs a label of its own.
+        if (
+            "episode" in frame
+            and frame.assign(subject=start)[self.new_episode]
+            .duplicated(["subject", "episode"])
+            .any()
+        ):
             count = np.cumsum(self.new_episode)
             frame["episode"] = count - count[start] + 1
         return frame

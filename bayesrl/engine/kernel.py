@@ -1,12 +1,14 @@
 """The kernel: compiling it for a model, and running it on trials."""
 
 from collections.abc import Mapping
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from threading import Lock
 from typing import Literal
 
 import numpy as np
 
+from bayesrl.data.midpoints import has_separate_stakes, offer_midpoints
 from bayesrl.data.trials import Trials
 from bayesrl.engine import likelihood_loops as loops
 from bayesrl.engine.calls import Bound, run, run_all
@@ -18,8 +20,9 @@ from bayesrl.engine.simulation_loop import SimulationLoop
 from bayesrl.engine.trial_loop import LANES, TrialLoop
 from bayesrl.errors import ModelError
 from bayesrl.jit import thread_map
-from bayesrl.modeling.expression import Expr
+from bayesrl.modeling.expression import Expr, leaf
 from bayesrl.modeling.model import Model
+from bayesrl.modeling.rule import BY_OFFER
 
 __all__ = ["Bound", "Kernel", "resolve", "run"]
 
@@ -58,6 +61,8 @@ class Kernel:
         See `assemble`. By default the inputs are the free parameters on their own scale.
     covariates : ndarray, optional
         [trial, covariate], for the links to read.
+    midpoints : ndarray, optional
+        Each trial's starting value, where that goes by offer. By default, from the trials' rewards.
     """
 
     def __init__(
@@ -66,9 +71,18 @@ class Kernel:
         model: Model,
         links: Mapping[str, Expr] | None = None,
         covariates: np.ndarray | None = None,
+        midpoints: np.ndarray | None = None,
     ) -> None:
         self.trials, self.model = trials, resolve(model, trials)
-        self.program = assemble(self.model, links, forgone=trials.outcomes is not None)
+        self.covariates = np.empty((len(trials), 0)) if covariates is None else covariates
+        self.with_midpoints = partial(Kernel, trials, self.model, links, self.covariates)
+        start = None
+        if self.model.initial_value == BY_OFFER:
+            start = leaf("covariate", self.covariates.shape[1])
+            midpoints = offer_midpoints(trials) if midpoints is None else midpoints
+            self.covariates = np.column_stack([self.covariates, midpoints])
+        forgone = trials.outcomes is not None
+        self.program = assemble(self.model, links, forgone=forgone, start_value=start)
         if len(self.program.traces) * trials.n_options > MAX_STATE:
             raise ModelError(
                 f"{model.name} keeps {len(self.program.traces)} traces for each of "
@@ -80,7 +94,6 @@ class Kernel:
                 f"{model.name} is accurate for up to {limit:,} choices in an episode, but one "
                 f"has {longest:,}. Fit fewer trials, or mark where learning starts afresh."
             )
-        self.covariates = np.empty((len(trials), 0)) if covariates is None else covariates
         sizes = set(map(len, trials.menus))
         self.layout = Layout(
             n_options=trials.n_options,
@@ -88,6 +101,7 @@ class Kernel:
             n_offered=sizes.pop() if len(sizes) == 1 else None,
             n_covariates=self.covariates.shape[1],
             outcomes=self.program.uses_forgone,
+            forced=trials.forced is not None and bool(trials.forced.any()),
         )
         settings = settings_of(self.model)
         self.settings = np.array([settings[name] for name in SETTINGS], dtype=float)
@@ -134,11 +148,11 @@ class Kernel:
         return out[:, : points.shape[1]]
 
     def pointwise(self, subject: int, points: np.ndarray) -> np.ndarray:
-        """Give each choice's log probability, [trial, point]; 0 on a missed trial."""
+        """Give each choice's log probability, [trial, point]; 0 where none is scored."""
         return self._run("pointwise", subject, points, (self._length(subject),), 0.0)
 
     def probabilities(self, subject: int, points: np.ndarray) -> np.ndarray:
-        """Give [position in the offer, trial, point]; 0 beyond the offer and on a missed trial."""
+        """Give [position in the offer, trial, point]; 0 beyond it, or if missed or forced."""
         widest = int(self.trials.n_offered[self.trials.rows(subject)].max())
         return self._run("probabilities", subject, points, (widest, self._length(subject)), 0.0)
 
@@ -173,6 +187,15 @@ def _longest_episode(trials: Trials) -> int:
     return int(np.bincount(np.cumsum(trials.new_episode), trials.choice >= 0).max())
 
 
-def resolve(model: Model, trials: Trials) -> Model:
-    """State a model's reward scale and starting value for these trials."""
-    return model.resolve(trials.reward if trials.outcomes is None else trials.outcomes.ravel())
+def resolve(model: Model, trials: Trials, outcomes: np.ndarray | None = None) -> Model:
+    """State a model's reward scale and starting value, from the trials' ``outcomes[row, any]``.
+
+    By default those are the shown outcomes that a choice follows.
+    """
+    if model.is_resolved:
+        return model
+    outcomes = trials.followed_outcomes if outcomes is None else outcomes
+    unstated = model.initial_value is None and model.rule.initial_value is None
+    if unstated and model.uses_initial_value and has_separate_stakes(trials, outcomes):
+        model = replace(model, initial_value=BY_OFFER)
+    return model.resolve(outcomes.ravel())

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 # The columns of a trial's row of integer codes. Each table's columns follow these.
 CHOICE, NEW_EPISODE, FEEDBACK, OFFER_START, N_OFFERED, N_ARRIVING, N_SLOTS = range(7)
-N_CODES = 7
+# Whether the choice was forced; and where the offers list each option's row for starting from.
+FORCED, START_ROWS = 7, 8
+N_CODES = 9
 # A table's columns: the entry that this trial reads; in a subject's i-th row, a trial that reads
 # the i-th entry; and how many entries the subject has.
 ENTRY, EXAMPLE, N_ENTRIES = range(3)
@@ -24,6 +26,8 @@ class Layout:
     n_offered : int or None
         The size of every offer, where all have the same.
     outcomes : bool
+    forced : bool
+        Whether any choice was forced.
     shared_slots : bool
         Whether options take turns in the slots that hold their state; see `share_slots`.
         Otherwise an option's slot is its own number.
@@ -36,6 +40,7 @@ class Layout:
     n_offered: int | None
     n_covariates: int
     outcomes: bool
+    forced: bool = False
     shared_slots: bool = False
     table_sizes: tuple[int, ...] = ()
 

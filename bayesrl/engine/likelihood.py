@@ -9,9 +9,11 @@ import pandas as pd
 from scipy.special import ndtr
 
 from bayesrl.data.read import read_trials
+from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.modeling.model import Model
+from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.wording import suggest
 
@@ -102,6 +104,25 @@ def check_fittable(kernel: Kernel) -> None:
             BayesrlWarning,
             stacklevel=3,
         )
+    for parameter in without_their_rewards(model, kernel.trials):
+        if parameter.name not in idle:
+            warnings.warn(f"{model.name}: {lacking_text(parameter)}", BayesrlWarning, stacklevel=3)
+
+
+def without_their_rewards(model: Model, trials: Trials) -> list[Parameter]:
+    """Find the free parameters that are about gains or losses which these trials do not have."""
+    outcomes = trials.followed_outcomes
+    has = {None: True, "gains": (outcomes > 0).any(), "losses": (outcomes < 0).any()}
+    return [parameter for parameter in model.free if not has[parameter.needs]]
+
+
+def lacking_text(parameter: Parameter) -> str:
+    """Say that the trials lack the rewards that a parameter is about."""
+    side = "above" if parameter.needs == "gains" else "below"
+    return (
+        f"These trials have no {parameter.needs} (rewards {side} 0), so {parameter.name} is not "
+        f"the {parameter.description or 'quantity that it is meant to be'}."
+    )
 
 
 def _matters(kernel: Kernel, probes: np.ndarray, column: int) -> bool:

@@ -69,7 +69,7 @@ class TotalLoop(_ScoringLoop):
         gaps = b.gep(self.gaps, [b.mul(row, I64(self.layout.most_offered))])
         return gaps, b.gep(self.own_gaps, [row])
 
-    def _at_choice(self) -> None:
+    def _at_free_choice(self) -> None:
         gaps, own = self._kept()
         gap = self._rank(self.choice, gaps, self.weights)[1]
         if self.program.lapses:
@@ -81,7 +81,7 @@ class TotalLoop(_ScoringLoop):
         b, m, product = self.b, self.m, self.factors.variable(1)
         for t in self._range(end, self.start):
             self._go_to(t)
-            with self._if_chosen():
+            with self._if_chosen(), self._if_free():
                 gaps, own = self._kept()
                 factor = self._divisor(gaps, self.weights)
                 if self.program.lapses:
@@ -112,14 +112,14 @@ class RoughTotalLoop(TotalLoop):
 
 
 class PointwiseLoop(_ScoringLoop):
-    """Writes each choice's log probability, and nothing on a missed trial."""
+    """Writes each choice's log probability, and nothing on a missed or forced trial."""
 
-    def _at_choice(self) -> None:
+    def _at_free_choice(self) -> None:
         self._write(self._log_probability(*self._contest(self.choice)[1:]))
 
 
 class ProbabilityLoop(_ScoringLoop):
-    """Writes the probability of each position in the offer, where a choice was made.
+    """Writes the probability of each position in the offer, where a free choice was made.
 
     Offers differ in size, so here ``out`` is [position, trial, lane].
     """
@@ -128,7 +128,7 @@ class ProbabilityLoop(_ScoringLoop):
         self.n_trials = stop
         super()._walk(first, stop)
 
-    def _at_choice(self) -> None:
+    def _at_free_choice(self) -> None:
         for position, _, probability in self._each_probability():
             self._write(probability, self.b.mul(position, self.n_trials))
 

@@ -10,6 +10,7 @@ from bayesrl.engine import layout as column
 from bayesrl.engine.layout import Layout
 from bayesrl.engine.program import Program
 from bayesrl.engine.slots import Slots, share_slots
+from bayesrl.engine.starts import first_offers
 from bayesrl.engine.tables import tabulate
 from bayesrl.modeling.expression import Leaf
 
@@ -56,12 +57,18 @@ def pack(
         columns["trial", "reward"] = reals[:, 0]
     program, sizes, table_codes = tabulate(program, trials, columns)
     # A forgone outcome can teach about an option before it is ever offered.
-    slots = None if every_option or layout.outcomes else share_slots(trials)
+    slots = None if every_option or layout.outcomes or program.start_varies else share_slots(trials)
     codes = np.zeros((len(trials), column.N_CODES), dtype=np.int32)
     codes[:, column.NEW_EPISODE] = trials.new_episode
     codes[:, column.FEEDBACK] = ~np.isnan(trials.reward)
     codes[:, column.N_OFFERED] = trials.n_offered
     offers = _own_offers(trials, codes) if slots is None else _shared_offers(slots, codes)
+    if trials.forced is not None:
+        codes[:, column.FORCED] = trials.forced
+    if program.start_varies:
+        starts = np.flatnonzero(trials.new_episode)
+        codes[starts, column.START_ROWS] = len(offers) + trials.n_options * np.arange(len(starts))
+        offers = np.append(offers, first_offers(trials) - starts[:, None]).astype(np.int32)
     layout = replace(layout, shared_slots=slots is not None, table_sizes=sizes)
     return Packed(program, layout, np.hstack([codes, *table_codes]), offers)
 

@@ -19,12 +19,12 @@ from bayesrl.modeling.expression import (
     nodes,
     substitute,
 )
-from bayesrl.modeling.maths import of_chosen
+from bayesrl.modeling.maths import of_chosen, where
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.rule import INITIAL_VALUE, placeholders
 
 SETTINGS = ("reward_scale", INITIAL_VALUE)
-_HABIT = "choice trace"
+_HABIT, _OWN_START = "choice trace", "own start"
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +114,11 @@ class Program:
         """Whether unchosen options' outcomes are read."""
         return bool(self.leaves & {("trial", "shown"), ("trial", "outcome")})
 
+    @property
+    def start_varies(self) -> bool:
+        """Whether an option's start depends on the trial on which it is first offered."""
+        return _reads_trials(self.start)
+
     @cached_property
     def key(self) -> str:
         """Text that is equal for two programs only when their arithmetic is."""
@@ -126,7 +131,13 @@ class Program:
         return isinstance(other, Program) and self.key == other.key
 
 
-def assemble(model: Model, links: Mapping[str, Expr] | None = None, *, forgone: bool) -> Program:
+def assemble(
+    model: Model,
+    links: Mapping[str, Expr] | None = None,
+    *,
+    forgone: bool,
+    start_value: Expr | None = None,
+) -> Program:
     """Join a model's learning rule, choice rule and settings.
 
     Parameters
@@ -135,6 +146,8 @@ def assemble(model: Model, links: Mapping[str, Expr] | None = None, *, forgone: 
     links : dict of str to Expr, optional
         Each free parameter in terms of ``input`` and ``covariate`` placeholders. By default the
         inputs are the free parameters themselves, in order.
+    start_value : Expr, optional
+        The starting value in the same terms, where it is neither one number nor fitted.
     forgone : bool
         Whether outcomes of unchosen options are ever shown.
     """
@@ -149,10 +162,19 @@ def assemble(model: Model, links: Mapping[str, Expr] | None = None, *, forgone: 
 
     if links is None:
         links = {parameter.name: leaf("input", i) for i, parameter in enumerate(model.free)}
-    values: dict[str, Value] = {INITIAL_VALUE: leaf("setting", INITIAL_VALUE), **links}
+    stated = leaf("setting", INITIAL_VALUE) if start_value is None else start_value
+    values: dict[str, Value] = {INITIAL_VALUE: stated, **links}
     values |= {q.name: q.fixed for q in model.parameters if q.fixed is not None}
     values[INITIAL_VALUE] = values[INITIAL_VALUE] / leaf("setting", "reward_scale")
     known: dict[Leaf, Value] = {("parameter", name): value for name, value in values.items()}
+    initial = leaf("parameter", INITIAL_VALUE)
+    if _reads_trials([as_expr(values[INITIAL_VALUE])]):
+        # An option that is not on offer keeps the starting value of its own trials.
+        own = where(leaf("trial", "offered"), initial, leaf("trace", _OWN_START))
+        if ("parameter", INITIAL_VALUE) in leaves(update.values()):
+            changed = substitute(list(update.values()), {("parameter", INITIAL_VALUE): own})
+            update = dict(zip(update, changed, strict=True))
+            start[_OWN_START], update[_OWN_START] = initial, own
     passed_over: dict[Leaf, Value] = {("trial", "chosen"): 0}
     if not forgone:
         passed_over |= {("trial", "shown"): 0, ("trial", "outcome"): 0}
@@ -173,6 +195,10 @@ def assemble(model: Model, links: Mapping[str, Expr] | None = None, *, forgone: 
         greedy=choice.theta is None,
     )
     return program.with_expressions(_merged(program.expressions))
+
+
+def _reads_trials(roots: Sequence[Expr]) -> bool:
+    return any(op in ("covariate", "entry") for op, _ in leaves(roots))
 
 
 def _merged(roots: Sequence[Expr]) -> list[Expr]:
@@ -205,4 +231,7 @@ def settings_of(model: Model) -> dict[str, float]:
     """Give the numbers behind a resolved model's ``setting`` placeholders."""
     start = model.initial_value
     assert model.reward_scale is not None and start is not None, "resolve the model first"
-    return {"reward_scale": model.reward_scale, INITIAL_VALUE: 0.0 if start == "fit" else start}
+    return {
+        "reward_scale": model.reward_scale,
+        INITIAL_VALUE: 0.0 if isinstance(start, str) else start,
+    }

@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.program import settings_of
+from bayesrl.engine.starts import first_offers
 from bayesrl.modeling.choice import TIE_TOLERANCE
 from bayesrl.modeling.expression import Expr, evaluate
 
@@ -42,6 +43,7 @@ def _sequences(kernel: Kernel) -> dict[tuple[str, Any], np.ndarray]:
         "reward": padded(kernel.reals[:, 0]),
         "feedback": padded(~np.isnan(trials.reward)),
         "played": padded(trials.choice >= 0),
+        "scored": padded(trials.scored),
     }
     if trials.new_episode.sum() > trials.n_subjects:
         fields["new_episode"] = padded(trials.new_episode)
@@ -49,6 +51,9 @@ def _sequences(kernel: Kernel) -> dict[tuple[str, Any], np.ndarray]:
         outcome, shown = np.hsplit(kernel.reals[:, kernel.layout.first_outcome :], 2)
         fields |= {"outcome": padded(outcome), "shown": padded(shown)}
     covariates = {("covariate", i): padded(x) for i, x in enumerate(kernel.covariates.T)}
+    if kernel.program.start_varies:
+        first = first_offers(trials)[np.cumsum(trials.new_episode) - 1]
+        covariates |= {("at_start", i): padded(x[first]) for i, x in enumerate(kernel.covariates.T)}
     return {("trial", name): values for name, values in fields.items()} | covariates
 
 
@@ -65,7 +70,7 @@ def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
     Returns
     -------
     tensor
-        [trial, subject], with 0 on missed trials and after a subject's last.
+        [trial, subject], with 0 where no choice is scored.
     """
     program, trials = kernel.program, kernel.trials
     shape = (trials.n_subjects, trials.n_options)
@@ -83,7 +88,8 @@ def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
         return evaluate(roots, read, _operate)
 
     def begin(values: dict[tuple[str, Any], Any]) -> list[Any]:
-        return [pt.zeros(shape) + trace for trace in replay(program.start, values)]
+        own = {("covariate", i): x for (op, i), x in values.items() if op == "at_start"}
+        return [pt.zeros(shape) + trace for trace in replay(program.start, values | own)]
 
     def step(*arguments: Any) -> list[Any]:
         given = iter(arguments)
@@ -103,7 +109,9 @@ def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
         now["trial", "log_share"] = _log_share(
             logit, chosen, now["trial", "offered"], program.greedy
         )
-        log_probability = pt.switch(played, replay([program.log_probability], now)[0], 0.0)
+        log_probability = pt.switch(
+            now["trial", "scored"], replay([program.log_probability], now)[0], 0.0
+        )
         updates = zip(
             replay(program.chosen, now), replay(program.unchosen, now), state, strict=True
         )

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesrl.data.midpoints import offer_midpoints
 from bayesrl.data.task_design import offered_options
 from bayesrl.engine.calls import Bound, run, run_all
 from bayesrl.engine.kernel import Kernel
@@ -20,6 +21,7 @@ from bayesrl.engine.simulation_loop import (
 from bayesrl.engine.simulation_rewards import RewardSource
 from bayesrl.errors import ModelError
 from bayesrl.jit import compiled
+from bayesrl.modeling.rule import BY_OFFER
 
 
 class Noise(NamedTuple):
@@ -45,8 +47,14 @@ class Player:
     """
 
     def __init__(self, kernel: Kernel, rewards: RewardSource) -> None:
-        self.kernel, self.rewards, trials = kernel, rewards, kernel.trials
+        trials = kernel.trials
         self.offered = offered_options(trials)
+        if kernel.model.initial_value == BY_OFFER and rewards.kind == "task":
+            # The trials' own rewards may be stand-ins.
+            paid = rewards.draw(np.random.default_rng(0), slice(None), 1)[..., 0]
+            paid[self.offered < 0] = np.nan
+            kernel = kernel.with_midpoints(offer_midpoints(trials, paid))
+        self.kernel, self.rewards = kernel, rewards
         self.scale = float(settings_of(kernel.model)["reward_scale"])
         self.bound, self.shown = kernel.bind("simulate"), None
         if trials.outcomes is not None:

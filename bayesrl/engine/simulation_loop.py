@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 
 from bayesrl.engine.choice_loop import ChoiceLoop
-from bayesrl.engine.layout import Layout
+from bayesrl.engine.layout import FORCED, Layout
 from bayesrl.engine.program import Program
 from bayesrl.engine.vector_maths import I32, I64
 from bayesrl.modeling.expression import Expr, leaf
@@ -25,8 +25,9 @@ class SimulationLoop(ChoiceLoop):
     """Emits a kernel that reads and writes ``out[trial, field, lane]``, a field each ``stride``.
 
     It reads a uniform random number and what each offered option would pay. It writes their
-    probabilities and the position chosen. A missed trial is passed over. Where the probabilities
-    are not wanted, a threshold of log((1 - u) / u), rather than 0, may spare working them out.
+    probabilities and the position chosen. A missed trial is passed over, and a forced one keeps its
+    choice. Where the probabilities are not wanted, a threshold of log((1 - u) / u), rather than 0,
+    may spare working them out.
     """
 
     def __init__(self, builder: ir.IRBuilder, program: Program, layout: Layout) -> None:
@@ -45,6 +46,9 @@ class SimulationLoop(ChoiceLoop):
         # Each option takes over if those before it left some of the random number.
         for place, option in self._each_offered():
             reached = m.test(b.load(left), ">=", 0)
+            if self.layout.forced:
+                given = m.test(self.choice, "==", option)
+                reached = b.select(self._flag(FORCED), given, reached)
             taken = [place, option, b.load(self._field(OUTCOME, place), align=8)]
             taken += self._state(option)
             for variable, value in zip([position, choice, reward, *traces], taken, strict=True):

@@ -3,19 +3,18 @@
 from typing import Protocol
 
 import numpy as np
-import pandas as pd
 
 from bayesrl.data.task import Payoff, Task
 from bayesrl.data.task_design import offered_options, phase_of_rows
-from bayesrl.data.trials import Trials, changes
+from bayesrl.data.trials import Trials
+from bayesrl.engine import reward_patterns as patterns
 from bayesrl.errors import DataError
 from bayesrl.jit import compiled_in_place
 
-# Rewards count as dependent when a correlation is both beyond chance and large enough to matter.
-_MIN_CORRELATION = 0.05
-# Missing a drift gives a wrong check, and a false alarm only a weaker one, so its bar is lower.
-_Z_DIFFERS, _Z_DRIFTS = 3.5, 2.33
-_RECENT = 3
+# Some real trials, and the row of them behind each row of a copy.
+type Origin = tuple[Trials, np.ndarray]
+
+_RUNS_FOR_A_MEAN = 4
 
 
 class NoRewardSourceError(DataError):
@@ -39,8 +38,11 @@ class RewardSource(Protocol):
         """Give [row, position in the offer, run] for the rows of whole subjects."""
 
 
-def reward_source(trials: Trials, task: Task | None) -> RewardSource:
-    """Take the task's rewards, or else recorded outcomes, or else resample the observed ones."""
+def reward_source(trials: Trials, task: Task | None, origin: Origin | None = None) -> RewardSource:
+    """Take the task's rewards, or else recorded outcomes, or else resample the observed ones.
+
+    Trials that are copies are judged by their ``origin``, since copies are no further evidence.
+    """
     if task is not None:
         return TaskRewards(task, trials)
     if trials.outcomes is not None:
@@ -48,7 +50,7 @@ def reward_source(trials: Trials, task: Task | None) -> RewardSource:
         recorded = np.take_along_axis(trials.outcomes, offered, axis=1)
         if not (np.isnan(recorded) & (offered >= 0))[~np.isnan(trials.reward)].any():
             return RecordedRewards(np.nan_to_num(recorded))
-    return ResampledRewards(trials)
+    return ResampledRewards(trials) if origin is None else ResampledRewards(*origin)
 
 
 class TaskRewards:
@@ -121,39 +123,36 @@ class RecordedRewards:
 class ResampledRewards:
     """Draws from each option's observed rewards, which is sound only if they do not drift.
 
-    Everyone's rewards are pooled, unless an option pays differently from one subject or episode
-    to the next. Then each has its own pool, and the common one serves for an option never tried.
+    Everyone's rewards are pooled, unless an option pays differently by condition, or from one
+    subject or episode to the next. Then each has its own pool, and the next wider one serves for an
+    option that was never tried there.
     """
 
     kind = "resampled"
 
-    def __init__(self, trials: Trials) -> None:
+    def __init__(self, trials: Trials, rows: np.ndarray | slice = slice(None)) -> None:
         n, offered = trials.n_options, offered_options(trials).astype(np.int64)
-        episode = np.cumsum(trials.new_episode, dtype=np.int64)
-        shown = ~np.isnan(trials.reward)
+        paid, shown = ~np.isnan(trials.reward), ~np.isnan(trials.summarised_reward)
         option, reward = trials.choice[shown].astype(np.int64), trials.reward[shown]
-        if untried := sorted({*offered[shown].ravel().tolist()} - {*option.tolist(), -1}):
-            raise NoRewardSourceError(
-                f"No reward from option {trials.options[untried[0]]} was seen and no task is "
-                "stated, so nothing says what it pays. State the task."
+        if untried := sorted({*offered[paid].ravel().tolist()} - {*option.tolist(), -1}):
+            raise _unknown(f"No reward from option {trials.options[untried[0]]} was seen")
+        groups, within = _groups_that_pay_alike(trials, shown) if shown.any() else ([], [])
+        self.description = "resampling each option's observed rewards"
+        self.description += f" within each {', '.join(within)}" if within else ""
+        keys, wanted = [np.array([-1])], np.full(offered.shape, -1)
+        for depth, group in enumerate(groups):
+            first = (depth * len(trials) + group) * n
+            keys.append(first[shown] + option)
+            asked = first[:, None] + offered
+            wanted = np.where(
+                (offered >= 0) & paid[:, None] & np.isin(asked, keys[-1]), asked, wanted
             )
-        own = episode[shown] * n + option
-        differs, drifts = _dependence(reward, option, own)
-        if drifts:
-            raise NoRewardSourceError(
-                "The options' rewards change over time and no task is stated, so nothing says "
-                "what another choice would have paid. State the task."
-            )
-        within = " within each subject and episode" if differs else ""
-        self.description = f"resampling each option's observed rewards{within}"
-        keys = np.concatenate([option, own, [-1]])
-        order = np.argsort(keys, kind="stable")
-        keys, self.pool = keys[order], np.concatenate([reward, reward, [0.0]])[order]
-        wanted = episode[:, None] * n + offered
-        wanted = np.where(differs & (offered >= 0) & np.isin(wanted, own), wanted, offered)
-        wanted[~shown] = -1
-        self.first = np.searchsorted(keys, wanted)
-        self.count = np.searchsorted(keys, wanted, side="right") - self.first
+        wanted = wanted[rows, : trials.n_offered[rows].max()]
+        order = np.argsort(np.concatenate(keys), kind="stable")
+        ordered = np.concatenate(keys)[order]
+        self.pool = np.append(0.0, np.tile(reward, len(groups)))[order]
+        self.first = np.searchsorted(ordered, wanted)
+        self.count = np.searchsorted(ordered, wanted, side="right") - self.first
 
     def draw(self, rng: np.random.Generator, rows: slice, runs: int) -> np.ndarray:
         """Give [row, position in the offer, run]."""
@@ -161,28 +160,48 @@ class ResampledRewards:
         return self.pool[first + (rng.random((*first.shape[:2], runs)) * count).astype(np.int64)]
 
 
-def _dependence(reward: np.ndarray, option: np.ndarray, own: np.ndarray) -> tuple[bool, bool]:
-    """Test whether an option's rewards differ between episodes, and whether they drift in one.
+def _groups_that_pay_alike(trials: Trials, shown: np.ndarray) -> tuple[list[np.ndarray], list[str]]:
+    """Group the rows ever more narrowly, and name what by; or refuse, if no groups will do."""
+    option, reward = trials.choice[shown], trials.reward[shown]
+    columns = list(patterns.conditions(trials))
+    condition, names = np.zeros(len(trials), np.int64), list[str]()
+    for name, levels, planned in columns:
+        pool = patterns.codes_of(condition[shown], option)
+        if planned and patterns.splits_pools(reward, pool, levels[shown]):
+            condition, names = patterns.codes_of(condition, levels), [*names, name]
+    own = patterns.codes_of(condition, np.cumsum(trials.new_episode))
+    common, apart = (patterns.codes_of(group[shown], option) for group in (condition, own))
+    differs, drifts = patterns.differs_and_drifts(reward, common, apart)
+    pool = apart if differs else common
+    if drifts:
+        raise _unknown("The options' rewards change over time")
+    if patterns.follows_choices(trials, shown, pool):
+        raise _unknown("The options' rewards depend on earlier choices")
+    large = patterns.in_large_pool(pool)
+    for name, levels, planned in columns:
+        evidence = reward[large], pool[large], levels[shown][large]
+        if (
+            not planned
+            and patterns.splits_pools(*evidence)
+            and not patterns.records_reward(*evidence)
+        ):
+            raise _unknown(f"The options' rewards depend on the column {name}")
+    groups = [np.zeros_like(condition), condition]
+    if not differs:
+        return groups, names
+    splits_episodes = own.max() + 1 > trials.new_episode.sum()
+    return [*groups, own], [*(names if splits_episodes else []), "subject and episode"]
 
-    Each test asks if earlier rewards predict the next, so people's choosing by them is no bias.
-    """
-    if not len(reward):
-        return False, False
-    order = np.argsort(own, kind="stable")
-    rewards, option, own = pd.Series(reward[order]), option[order], own[order]
-    surprise = (rewards - rewards.groupby(option).transform("mean")).to_numpy()
-    rows, total = np.arange(len(own)), np.cumsum(surprise) - surprise
-    count = rows - np.maximum.accumulate(np.where(changes(own), rows, 0))
-    before, recent = (
-        (total - total[rows - n]) / n.clip(1) for n in (count, count.clip(max=_RECENT))
+
+def _unknown(finding: str) -> NoRewardSourceError:
+    return NoRewardSourceError(
+        f"{finding} and no task is stated, so nothing says what another choice would have paid. "
+        "State the task."
     )
-    # Under drift the last few rewards say more than the mean of all before.
-    news = np.where(count > _RECENT, recent - before, 0)
-    drifts = all(_predicts(news, y, _Z_DRIFTS) for y in (surprise - before, surprise))
-    return _predicts(before * np.sqrt(count), surprise, _Z_DIFFERS), drifts
 
 
-def _predicts(x: np.ndarray, y: np.ndarray, z: float) -> bool:
-    total = x @ y
-    beyond_chance = total > z * np.linalg.norm(x * y)
-    return bool(beyond_chance and total > _MIN_CORRELATION * np.linalg.norm(x) * np.linalg.norm(y))
+def has_shared_schedule(trials: Trials, source: RewardSource) -> bool:
+    """Tell whether people met the same runs of luck, which a source draws afresh for each."""
+    position = (offered_options(trials) == trials.choice[:, None]).argmax(axis=1)
+    drawn = source.draw(np.random.default_rng(0), slice(None), _RUNS_FOR_A_MEAN)
+    return patterns.shares_schedule(trials, drawn[np.arange(len(trials)), position].mean(axis=1))

@@ -6,6 +6,7 @@ that a rule changes are touched, and subjects with unequal trial counts need no 
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from llvmlite import ir
@@ -80,6 +81,8 @@ class TrialLoop:
             self._before_choice()
             with self._if_chosen():
                 self.trial["feedback"] = self._flag(column.FEEDBACK)
+                with self._if_free():
+                    self._at_free_choice()
                 self._at_choice()
                 self._learn()
 
@@ -94,22 +97,40 @@ class TrialLoop:
     def _if_chosen(self) -> Any:
         return self.b.if_then(self.b.icmp_signed(">=", self.choice, I64(0)), likely=True)
 
+    def _if_free(self) -> Any:
+        if not self.layout.forced:
+            return nullcontext()
+        return self.b.if_then(self.b.not_(self._flag(column.FORCED)))
+
     def _start_options(self) -> None:
-        b, shared = self.b, self.layout.shared_slots
+        b, shared, t = self.b, self.layout.shared_slots, self.t
         with b.if_then(self._flag(column.NEW_EPISODE), likely=False):
-            start = self._evaluate(self.program.start)
-            for option in [I64(UNMET)] if shared else self._each_option():
-                self._store_state(option, start)
+            if self.program.start_varies:
+                self._start_from_first_offers()
+            else:
+                start = self._evaluate(self.program.start)
+                for option in [I64(UNMET)] if shared else self._each_option():
+                    self._store_state(option, start)
+        self._go_to(t)
         if shared:
             # The slots of options that come into play are listed after the offer.
             for i in self._range(self._code(column.N_ARRIVING)):
                 self._store_state(self._offered(b.add(self.n_offered, i)), self._state(I64(UNMET)))
 
+    def _start_from_first_offers(self) -> None:
+        b, t, listed = self.b, self.t, self._code(column.START_ROWS)
+        for option in self._each_option():
+            self._go_to(b.add(t, b.sext(b.load(b.gep(self.offers, [b.add(listed, option)])), I64)))
+            self._store_state(option, self._evaluate(self.program.start))
+
     def _before_choice(self) -> None:
         """Act on every trial, missed or not."""
 
+    def _at_free_choice(self) -> None:
+        """Act on a choice that was not forced."""
+
     def _at_choice(self) -> None:
-        """Act on a trial that has a choice, before learning from it."""
+        """Act on any choice, before learning from it."""
 
     def _learn(self) -> None:
         with self.b.if_else(self.trial["feedback"], likely=True) as branches:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesrl.arguments import by_name
 from bayesrl.data.read import read_trials
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
@@ -89,6 +90,22 @@ def prepare(trials: Trials, model: Model, structure: Structure) -> Hierarchy:
     for doubt in dict.fromkeys(filter(None, doubts)):
         warnings.warn(doubt, BayesrlWarning, stacklevel=3)
     return hierarchy
+
+
+def with_structures(
+    models: Any, formulas: Mapping[str, str] | None
+) -> dict[str, tuple[Model, Structure]]:
+    """Name some models or fits, each with a fit's own structure or its part of ``formulas``."""
+    common = Structure({} if formulas is None else formulas)
+
+    def paired(origin: ModelLike | Fit) -> tuple[Model, Structure]:
+        if isinstance(origin, Fit):
+            return origin.model, origin.structure
+        return (model := get_model(origin)), common.for_model(model)
+
+    named = by_name(models, paired, lambda pair: pair[0].name)
+    common.check_owned(model for model, _ in named.values())
+    return named
 
 
 def sample(hierarchy: Hierarchy, settings: Sampling, show: bool = False) -> Fit:

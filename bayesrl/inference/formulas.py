@@ -4,13 +4,14 @@ Study files and saved fits hold formulas, so no part of one is ever evaluated as
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from bayesrl.errors import ModelError
+from bayesrl.modeling.model import Model
 from bayesrl.wording import suggest
 
 type Experiments = Literal["pooled", "separate", "partial"]
@@ -56,6 +57,20 @@ class Structure:
             raise ModelError(f"correlated must be True or False, not {self.correlated!r}.")
         object.__setattr__(self, "formulas", dict(formulas))
         object.__setattr__(self, "correlated", bool(self.correlated))
+
+    def for_model(self, model: Model) -> "Structure":
+        """Keep the formulas of the parameters that a model fits."""
+        free = [parameter.name for parameter in model.free]
+        return replace(self, formulas={k: v for k, v in self.formulas.items() if k in free})
+
+    def check_owned(self, models: Iterable[Model]) -> None:
+        """Refuse a formula that none of some models has a use for."""
+        free = dict.fromkeys(parameter.name for model in models for parameter in model.free)
+        if stray := [name for name in self.formulas if name not in free]:
+            raise ModelError(
+                f"There is a formula for {stray[0]!r}, but no model has such a free parameter. "
+                f"{suggest(stray[0], free)}"
+            )
 
 
 class Formula(NamedTuple):

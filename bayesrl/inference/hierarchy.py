@@ -20,9 +20,10 @@ from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.inference.design import Design
 from bayesrl.inference.formulas import Structure
-from bayesrl.modeling.expression import Expr, apply, leaf
+from bayesrl.modeling.expression import Expr, Value, leaf
 from bayesrl.modeling.maths import maximum, minimum
 from bayesrl.modeling.model import Model
+from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.priors import Prior
 
 # A greedy choice turns on the smallest difference in values, so rounding would decide it once a
@@ -183,7 +184,12 @@ class Hierarchy:
                 for i, e in enumerate(self.effects)
                 if e.parameter == parameter.name
             )
-            if self.model.choice.theta is None:
-                z = minimum(maximum(z, -_GREEDY_PROBIT), _GREEDY_PROBIT)
-            links[parameter.name] = parameter.from_unit(apply("ndtr", z))
+            links[parameter.name] = probit_link(self.model, parameter, z)
         return Kernel(self.trials, self.model, links, self.covariates)
+
+
+def probit_link(model: Model, parameter: Parameter, probit: Value) -> Expr:
+    """Give a parameter on its own scale, as a kernel works it out from its probit."""
+    if model.choice.theta is None:
+        probit = minimum(maximum(probit, -_GREEDY_PROBIT), _GREEDY_PROBIT)
+    return parameter.from_probit(probit)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayesrl.engine.likelihood import without_their_rewards
 from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.modeling.priors import Prior
 
@@ -20,7 +21,7 @@ def find_uninformed(hierarchy: Hierarchy, group: np.ndarray, effects: np.ndarray
     model, rng = hierarchy.model, np.random.default_rng(0)
     at_chance = bool(model.free) and _at_chance(hierarchy, effects)
     choosing = {parameter.name for parameter in model.choice.parameters}
-    found = []
+    found, lacking = [], without_their_rewards(model, hierarchy.trials)
     for p in model.free:
         mu = Prior.parse(p.mu).draw(rng, _PRIOR_DRAWS)
         spread = 0 if p.shared else Prior.parse(p.sigma).draw(rng, _PRIOR_DRAWS)
@@ -32,7 +33,7 @@ def find_uninformed(hierarchy: Hierarchy, group: np.ndarray, effects: np.ndarray
             and _width(posterior) > _GROUP_SHARE * _width(mu)
             and np.median(_width(own)) > _SUBJECT_SHARE * _width(rng.normal(mu, spread))
         )
-        if like_prior or (at_chance and p.name not in choosing):
+        if like_prior or p in lacking or (at_chance and p.name not in choosing):
             found.append(p.name)
     return found
 
@@ -46,5 +47,5 @@ def _at_chance(hierarchy: Hierarchy, effects: np.ndarray) -> bool:
     trials, kernel = hierarchy.trials, hierarchy.kernel()
     points = effects[:: max(1, len(effects) // _LIKELIHOOD_DRAWS)]
     fitted = kernel.totals(points.swapaxes(0, 1)).mean(axis=1).sum()
-    offered = trials.n_offered[trials.choice >= 0]
+    offered = trials.n_offered[trials.scored]
     return bool(fitted + np.log(offered).sum() < 2 + np.sqrt(trials.n_subjects))

@@ -11,6 +11,7 @@ from bayesrl.inference.design_builder import build_design
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.hierarchy import Effect, GroupTerm, Hierarchy
 from bayesrl.modeling.model import Model
+from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.priors import Prior
 from bayesrl.wording import suggest
 
@@ -71,12 +72,28 @@ def describe_layout(hierarchy: Hierarchy) -> list[str]:
         if terms:
             formula = " + ".join(":".join(term) for term in terms)
             lines.append(f"{name} depends on {formula}{'; ' * bool(added)}{', '.join(added)}.")
+            if added:
+                lines.append(_implied_effects(design.parameter, own))
         readings += map(str, design.predictors.values())
     if hierarchy.correlated:
         lines.append(
             f"Subjects' effects are correlated; correlation ~ {hierarchy.terms[-1].prior}."
         )
     return [*lines, *dict.fromkeys(readings)]
+
+
+def _implied_effects(parameter: Parameter, priors: dict[str, Prior]) -> str:
+    """Say how far apart the priors of effects put two values, around the prior's own centre."""
+    centre, name = Prior.parse(parameter.mu).quantiles(0.5), parameter.name
+    # For an SD, this is the gap of one SD; both priors are folded at 0.
+    shares = {"effect": 0.975, "sigma_effect": 0.95, "sigma_experiment": 0.95}
+    sides = np.array([-0.5, 0.5])
+    spans = [
+        f"{key} {parameter.span_text(centre + priors[key].quantiles(share) * sides)}"
+        for kind, share in shares.items()
+        if (key := f"{kind}_{name}") in priors
+    ]
+    return f"On its own scale, these allow gaps in {name} as wide as (95%): {', '.join(spans)}."
 
 
 def _check_size(designs: tuple[Design, ...], structure: Structure) -> None:

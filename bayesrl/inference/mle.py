@@ -1,14 +1,19 @@
 """Maximum-likelihood fits: subject by subject, or jointly where parameters are shared."""
 
 import math
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesrl.data.read import read_trials
-from bayesrl.engine.kernel import Kernel
-from bayesrl.engine.likelihood import check_fittable
+from bayesrl.errors import BayesrlWarning
+from bayesrl.inference.fitting import prepare
+from bayesrl.inference.formulas import Structure
+from bayesrl.inference.mle_inputs import Inputs
 from bayesrl.inference.optimiser import (
     Problem,
     costs_at,
@@ -22,14 +27,23 @@ from bayesrl.inference.optimiser import (
 from bayesrl.jit import available_cores, thread_map
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.progress import Report, substep
+from bayesrl.wording import listing
 
 _SHARED_STARTS = 3
 _MAX_ROUNDS = 10
+# A smaller fall in cost is the optimiser's rounding; a smaller share of a range is its end.
+_NO_GAIN, _ON_BOUND = 1e-6, 1e-9
 # The descents in a batch of subjects: fewer are not worth a thread, and more outgrow the cache.
 _FEWEST_DESCENTS, _MOST_DESCENTS = 500, 4000
 
 
-def fit_mle(trials: Any, model: ModelLike, *, cores: int | None = None) -> pd.DataFrame:
+def fit_mle(
+    trials: Any,
+    model: ModelLike,
+    *,
+    formulas: Mapping[str, str] | None = None,
+    cores: int | None = None,
+) -> pd.DataFrame:
     """Find each subject's best-fitting parameters within their ranges.
 
     A shared parameter takes the one value that is best for all subjects together. It is penalised
@@ -40,6 +54,9 @@ def fit_mle(trials: Any, model: ModelLike, *, cores: int | None = None) -> pd.Da
     ----------
     trials : Trials, DataFrame or path
     model : str, Rule or Model
+    formulas : dict of str to str, optional
+        As in `fit`. Each subject gets their own effect of every within-subject term. A term that
+        varies between subjects is fitted for a shared parameter only.
     cores : int, optional
         All by default.
 
@@ -47,41 +64,63 @@ def fit_mle(trials: Any, model: ModelLike, *, cores: int | None = None) -> pd.Da
     -------
     DataFrame
         A row a subject: the parameters; ``nll``, the negative log-likelihood; ``aic``; ``bic``,
-        whose n is ``n_choices``, the choices actually made; and ``on_bound``, true where an
-        estimate is at an end of its range. ``attrs["model"]`` states the settings used.
+        whose n is ``n_choices``, the free choices made; and ``on_bound``, true where an
+        estimate is at an end of its range. ``attrs["model"]`` states the settings used. A
+        parameter with a formula is given at the average condition, and in as many conditions as
+        it has coefficients, under names such as ``alpha[cond=hi]``.
     """
-    kernel = Kernel(read_trials(trials), get_model(model))
-    check_fittable(kernel)
-    subjects = _Subjects(kernel, cores)
-    with substep(kernel.model.name) as report:
+    structure = Structure({} if formulas is None else formulas)
+    hierarchy = prepare(read_trials(trials), get_model(model), structure)
+    for design in hierarchy.designs:
+        unfitted = [":".join(term) for term in design.terms if term not in design.within_terms]
+        if unfitted and not design.parameter.shared:
+            warnings.warn(
+                f"Each subject is fitted alone, so {listing(unfitted)} changes nothing about "
+                f"{design.parameter.name}. To test a difference between subjects, use fit.",
+                BayesrlWarning,
+                stacklevel=2,
+            )
+    return maximise(Inputs.of(hierarchy), cores)
+
+
+def maximise(inputs: Inputs, cores: int | None) -> pd.DataFrame:
+    """Give the table of `fit_mle`."""
+    subjects = _Subjects(inputs, cores)
+    with substep(inputs.model.name) as report:
         report("shared parameters", 0, 0)
         shared = _best_shared(subjects) if len(subjects.joint.moving) else np.empty(0)
         angles, nll = subjects.search(shared, report)
-    values = values_at(subjects.problem(shared), angles).T
-
-    table = pd.DataFrame(values, kernel.trials.subjects, [p.name for p in kernel.model.free])
-    n_choices, n_own = kernel.trials.n_choices, len(angles)
-    part = len(shared) / len(table)
+    if inputs.anchors and len(subjects.own):
+        # An effect may be 0, so the fit without any is a start that cannot be beaten by chance.
+        plain = inputs.shares_for(maximise(replace(inputs, anchors={}), cores))[subjects.own]
+        nested, cost = subjects.descend(shared, np.arcsin(np.sqrt(plain)))
+        better = cost < nll - _NO_GAIN
+        angles, nll = np.where(better, nested, angles), np.where(better, cost, nll)
+    values = values_at(subjects.problem(shared), angles)
+    table, n_own = inputs.estimates(values)
+    n_choices, part = inputs.trials.n_choices, len(shared) / len(table)
     penalty = n_own * np.log(np.maximum(n_choices, 1)) + part * np.log(n_choices.sum() or 1)
-    share = (values - subjects.joint.lower) / (subjects.joint.upper - subjects.joint.lower)
+    on_bound = np.zeros(len(table), bool)
+    for p in inputs.model.free:
+        share = (table.filter(regex=rf"^{p.name}(\[|$)").to_numpy() - p.lower) / (p.upper - p.lower)
+        on_bound |= (np.minimum(share, 1 - share) < _ON_BOUND).any(axis=1)
     table = table.assign(
         nll=nll,
         aic=2 * nll + 2 * (n_own + part),
         bic=2 * nll + penalty,
         n_choices=n_choices,
-        on_bound=(np.minimum(share, 1 - share) < 1e-9).any(axis=1),
+        on_bound=on_bound,
     )
-    table.attrs["model"] = str(kernel.model)
+    table.attrs["model"] = str(inputs.model)
     return table
 
 
 class _Subjects:
-    """Every subject's search for their own parameters, given the angles of the shared ones."""
+    """Every subject's search for their own inputs, given the angles of the shared ones."""
 
-    def __init__(self, kernel: Kernel, cores: int | None) -> None:
-        free = kernel.model.free
-        lower, upper = np.array([p.lower for p in free]), np.array([p.upper for p in free])
-        shared = np.array([p.shared for p in free], dtype=bool)
+    def __init__(self, inputs: Inputs, cores: int | None) -> None:
+        kernel, (lower, upper) = inputs.kernel(), inputs.ranges
+        shared = np.array([p.shared for p in inputs.owners], dtype=bool)
         self.joint = Problem(kernel.bind(), lower, np.flatnonzero(shared), lower, upper)
         self.own, self.everyone = np.flatnonzero(~shared), np.arange(kernel.trials.n_subjects)
         self.smooth, self.cores = not kernel.program.greedy, cores or available_cores()
@@ -116,9 +155,13 @@ class _Subjects:
         """Give the total cost when each subject stays in the basin of their angles."""
         if not len(self.own):
             return self.search(shared)[1].sum()
+        return self.descend(shared, angles)[1].sum()
+
+    def descend(self, shared: np.ndarray, angles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the bottom of the basin that each subject's angles are in, and its cost."""
         # A descent cannot leave a bound that it starts exactly on, where every slope is zero.
         starts = angles + 1e-3 * (np.abs(np.sin(2 * angles)) < 1e-3)
-        return polish(self.problem(shared), self.everyone, starts)[1].sum()
+        return polish(self.problem(shared), self.everyone, starts)
 
 
 def _best_shared(subjects: _Subjects) -> np.ndarray:
@@ -133,7 +176,7 @@ def _best_shared(subjects: _Subjects) -> np.ndarray:
     for d in range(n):
         on_bound = best.copy()
         on_bound[d] = nearest_bound(best[d])
-        if subjects.search(on_bound)[1].sum() < lowest + 1e-6:
+        if subjects.search(on_bound)[1].sum() < lowest + _NO_GAIN:
             best = on_bound
     return best
 

@@ -21,6 +21,8 @@ from bayesrl.stats.spacing import even_points
 
 _DIFFERENCE = 1e-5
 _MAX_STEPS = 300
+# Starts with pinned parameters, which would otherwise grow with the square of their number.
+_MOST_PINNED = 216
 _STEP_SIZES = np.array([4.0, 2.0, 1.0, 0.5, 0.2, 0.04, 4e-3, 1e-4])
 
 
@@ -63,7 +65,9 @@ def search_plan(n: int, smooth: bool) -> Plan:
     even = even_points(count, n)
     neighbours = np.ascontiguousarray(KDTree(even).query(even, k=2 * n + 1)[1][:, 1:].T)
     rng = np.random.default_rng(0)
-    pins = rng.permuted(np.tile(np.arange(n) < n // 2, (3 * n * (n - 1), 1)), axis=1)
+    pins = rng.permuted(
+        np.tile(np.arange(n) < n // 2, (min(3 * n * (n - 1), _MOST_PINNED), 1)), axis=1
+    )
     shape = (16 * n * (1 if smooth else 8 * n), LANES)
     sizes = np.exp(rng.uniform(math.log(2e-3), 0, (*shape, 1)))
     kicks = sizes * rng.normal(size=(*shape, n)) * (rng.random((*shape, n)) < 0.6)

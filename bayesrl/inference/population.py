@@ -5,10 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrl.inference.hierarchy import GroupTerm, Hierarchy
+from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.jit import compiled_in_place
-
-_NORMAL, _STUDENT, _FLAT, _GAMMA, _LOG_NORMAL, _INVERSE_GAMMA, _PARTIAL_CORRELATION = range(7)
+from bayesrl.modeling.priors import (
+    GAMMA,
+    INVERSE_GAMMA,
+    LOG_NORMAL,
+    NORMAL,
+    PARTIAL_CORRELATION,
+    STUDENT,
+)
 
 
 class Population(NamedTuple):
@@ -43,30 +49,11 @@ def correlation_shapes(hierarchy: Hierarchy) -> list[float]:
     return [term.prior.args[0] + (n - 2 - j) / 2 for term, j in zip(terms, columns, strict=False)]
 
 
-def _encode(term: GroupTerm) -> tuple[int, float, float, float]:
-    args = term.prior.args
-    a, b, c = (*args, 0.0, 0.0)[:3]
-    return {
-        "Normal": (_NORMAL, a, b, 0.0),
-        "HalfNormal": (_NORMAL, 0.0, a, 0.0),
-        "StudentT": (_STUDENT, b, c, a),
-        "HalfStudentT": (_STUDENT, 0.0, b, a),
-        "Cauchy": (_STUDENT, a, b, 1.0),
-        "HalfCauchy": (_STUDENT, 0.0, a, 1.0),
-        "Uniform": (_FLAT, 0.0, 0.0, 0.0),
-        "Exponential": (_GAMMA, 1.0, a, 0.0),
-        "Gamma": (_GAMMA, a, b, 0.0),
-        "InverseGamma": (_INVERSE_GAMMA, a, b, 0.0),
-        "LogNormal": (_LOG_NORMAL, a, b, 0.0),
-        "LKJ": (_PARTIAL_CORRELATION, 0.0, 0.0, 0.0),
-    }[term.prior.family]
-
-
 def population_of(hierarchy: Hierarchy) -> Population:
     """Pack a hierarchy for compiled code."""
     terms, shapes = hierarchy.terms, correlation_shapes(hierarchy)
     design, stratum = np.unique(hierarchy.design, axis=0, return_inverse=True)
-    table = np.array([(*_encode(term), *term.prior.support) for term in terms]).reshape(-1, 6)
+    table = np.array([(*term.prior.coded, *term.prior.support) for term in terms]).reshape(-1, 6)
     first_correlation = len(terms) - len(shapes)
     table[first_correlation:, 1] = shapes
     return Population(
@@ -87,7 +74,7 @@ def log_prior(population: Population, group: np.ndarray, gradient: np.ndarray) -
     for j in range(len(group)):
         family, x, scale = population.family[j], group[j], population.scaled_by[j]
         a, b, c = prior[j, 0], prior[j, 1], prior[j, 2]
-        if family == _PARTIAL_CORRELATION:
+        if family == PARTIAL_CORRELATION:
             total -= 2 * a * math.log(math.cosh(x))
             gradient[j] = -2 * a * math.tanh(x)
             continue
@@ -101,16 +88,16 @@ def log_prior(population: Population, group: np.ndarray, gradient: np.ndarray) -
             total -= group[scale]
             b *= math.exp(group[scale])
         slope, z = 0.0, (x - a) / b
-        if family == _NORMAL:
+        if family == NORMAL:
             total, slope = total - 0.5 * z * z, -z / b
-        elif family == _STUDENT:
+        elif family == STUDENT:
             total -= 0.5 * (c + 1) * math.log1p(z * z / c)
             slope = -(c + 1) * z / (b * (c + z * z))
-        elif family == _GAMMA:
+        elif family == GAMMA:
             total, slope = total + (a - 1) * math.log(x) - b * x, (a - 1) / x - b
-        elif family == _INVERSE_GAMMA:
+        elif family == INVERSE_GAMMA:
             total, slope = total - (a + 1) * math.log(x) - b / x, (b / x - a - 1) / x
-        elif family == _LOG_NORMAL:
+        elif family == LOG_NORMAL:
             z = (math.log(x) - a) / b
             total, slope = total - math.log(x) - 0.5 * z * z, -(1 + z / b) / x
         gradient[j] = 1 + x * slope if is_log else slope

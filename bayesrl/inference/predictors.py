@@ -83,6 +83,11 @@ class Predictor:
         n = len(self.levels)
         return (np.eye(n) if self.partial else -helmert(n).T / np.sqrt(2))[values]
 
+    def label_of(self, row: int) -> str:
+        """Say what it is on one trial."""
+        value = self.values[row]
+        return f"{self.name}={self.levels[value] if self.levels else format(value, 'g')}"
+
     def __str__(self) -> str:
         kind = (
             f"a factor with levels {listing(self.levels)}"

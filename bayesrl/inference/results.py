@@ -13,12 +13,14 @@ import pandas as pd
 import xarray as xr
 
 from bayesrl.data.trials import Trials
+from bayesrl.engine.likelihood import lacking_text, without_their_rewards
 from bayesrl.inference.convergence import Convergence, check_convergence
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.group_modes import describe_modes, mode_table
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.informed import find_uninformed
 from bayesrl.inference.layout import describe_layout
+from bayesrl.inference.range_ends import describe_range_ends
 from bayesrl.inference.settings import Sampling
 from bayesrl.inference.storage import (
     draws_to_tree,
@@ -78,7 +80,8 @@ class Fit:
     def uninformed(self) -> list[str]:
         """The parameters that the data did not inform, whose estimates are not findings.
 
-        Their posterior is about their prior, or they describe learning and choices are at chance.
+        Their posterior is about their prior, or they describe learning and choices are at chance,
+        or they are about gains or losses that never occur.
         """
         return find_uninformed(self.hierarchy, *self.sampled(1000))
 
@@ -92,9 +95,15 @@ class Fit:
         return mode_table(self.hierarchy, self.posterior, self.sampled()[0])
 
     @property
+    def range_ends(self) -> list[str]:
+        """A sentence for each group estimate that presses against an end of its range."""
+        return describe_range_ends(self.model, self.posterior)
+
+    @property
     def notes(self) -> list[str]:
-        """The formulas and priors, how columns were read, modes, and what was not informed."""
-        notes = describe_layout(self.hierarchy)
+        """The formulas and priors, how columns were read, and the reasons for caution."""
+        notes = [*describe_layout(self.hierarchy), *self.range_ends]
+        notes += map(lacking_text, without_their_rewards(self.model, self.trials))
         # Chains that have not converged can lie apart without any valley between them.
         if self.converged and len(self.modes) > 1:
             notes.append(describe_modes(self.modes))

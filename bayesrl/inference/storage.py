@@ -22,9 +22,14 @@ from bayesrl.inference.posterior import name_draws
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.storage import model_from_dict, model_to_dict
 
-FORMAT_VERSION = 1
+# Format 2 adds forced trials, and settings that a reader of format 1 would not know.
+FORMAT_VERSION = 2
 _TRIALS = "constant_data"
 _SAMPLED = "unconstrained_posterior"
+_SAMPLED_DIMS = {
+    "group": ("chain", "draw", "term"),
+    "effects": ("chain", "draw", "subject", "effect"),
+}
 
 
 def draws_to_tree(
@@ -32,10 +37,7 @@ def draws_to_tree(
 ) -> xr.DataTree:
     """Label a sampler's draws, and record how they were made."""
     posterior = name_draws(hierarchy, draws)
-    sampled = {
-        "group": (("chain", "draw", "term"), draws.group),
-        "effects": (("chain", "draw", "subject", "effect"), draws.effects),
-    }
+    sampled = {name: (dims, getattr(draws, name)) for name, dims in _SAMPLED_DIMS.items()}
     coords = {dim: posterior[dim] for dim in ("chain", "draw", "subject")}
     coords["term"] = xr.DataArray(np.array([t.name for t in hierarchy.terms], str), dims="term")
     names = np.array([effect.name for effect in hierarchy.effects], str)
@@ -104,8 +106,8 @@ def read_fit(path: Path) -> tuple[xr.DataTree, Hierarchy, Sampling]:
             return _unpack(tree)
     except Exception as error:
         raise BayesrlError(
-            f"{path} is damaged, or is not a fit saved by bayesrl ({type(error).__name__}: "
-            f"{error}). Restore it from a copy, or fit the model again."
+            f"{path} is damaged, was edited, or is not a fit saved by bayesrl "
+            f"({type(error).__name__}: {error}). Restore it from a copy, or fit the model again."
         ) from None
     raise BayesrlError(
         f"{path} has format {found}, and this bayesrl reads up to format {FORMAT_VERSION}. "
@@ -124,4 +126,24 @@ def _unpack(tree: xr.DataTree) -> tuple[xr.DataTree, Hierarchy, Sampling]:
     if stored != rebuilt or sampled.sizes["subject"] != trials.n_subjects:
         raise ValueError("the draws do not match the model")
     settings = Sampling.from_keywords(**json.loads(tree.attrs["sampling"]))
+    _check_unedited(tree, hierarchy)
     return tree.drop_nodes(_TRIALS), hierarchy, settings
+
+
+def _check_unedited(tree: xr.DataTree, hierarchy: Hierarchy) -> None:
+    """Refuse named draws that are no longer the sampler's, since results read both."""
+    sampled, stored = tree.children[_SAMPLED].dataset, tree.children["posterior"].dataset
+    if any(sampled[name].dims != dims for name, dims in _SAMPLED_DIMS.items()):
+        raise ValueError("the draws' dimensions were changed")
+    Sampling.from_keywords(chains=sampled.sizes["chain"], draws=sampled.sizes["draw"])
+    for name, expected in name_draws(hierarchy, tree_to_draws(tree)).data_vars.items():
+        found = stored.get(name)
+        same = found is not None and found.sizes == expected.sizes and found.dims == expected.dims
+        if found is None or not (same and np.allclose(found, expected)):
+            raise ValueError(f"{name} in the posterior was changed or removed")
+        found.attrs.update(expected.attrs)
+    for name, added in stored.data_vars.items():
+        if added.dims[:2] != ("chain", "draw") or added.dtype.kind != "f":
+            raise ValueError(f"{name} was added to the posterior, and is not draws of a number")
+    if json.loads(tree.attrs["versions"]).keys() < _versions().keys() or tree.attrs["rounds"] < 1:
+        raise ValueError("its record of how it was made was changed")

@@ -13,7 +13,8 @@ from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, ChoiceRule
 from bayesrl.modeling.expression import leaves
 from bayesrl.modeling.parameters import Parameter, check_prior, is_number
 from bayesrl.modeling.priors import Prior
-from bayesrl.modeling.rule import INITIAL_VALUE, Rule
+from bayesrl.modeling.rule import BY_OFFER, INITIAL_VALUE, Rule
+from bayesrl.stats.rewards import middle_reward, ordinary, typical_gap
 from bayesrl.wording import suggest
 
 
@@ -28,7 +29,7 @@ class Model:
     name: str
     choice_rule: str
     perseveration: bool = False
-    initial_value: float | Literal["fit"] | None = None
+    initial_value: float | Literal["fit", "offer"] | None = None
     reward_scale: float | None = None
     fixed: Mapping[str, float | None] = field(default_factory=dict)
     shared: Iterable[str] = ()
@@ -63,8 +64,10 @@ class Model:
         if not isinstance(self.perseveration, bool | np.bool_):
             raise ModelError("perseveration must be True or False.")
         start = self.initial_value
-        if not (start is None or is_number(start) or (isinstance(start, str) and start == "fit")):
-            raise ModelError("initial_value must be a number, in units of reward, or 'fit'.")
+        if not (start is None or is_number(start) or str(start) in ("fit", BY_OFFER)):
+            raise ModelError(
+                "initial_value must be a number, in units of reward, 'fit' or 'offer'."
+            )
         if self.initial_value == "fit" and not self.uses_initial_value:
             raise ModelError(f"{self.name} has no starting value to fit.")
         scale = self.reward_scale
@@ -87,7 +90,9 @@ class Model:
         known = [*(f"{kind}_{name}" for kind in kinds for name in names), "correlation"]
         for name in self.priors.keys() - known:
             hint = (
-                f"Priors are set on the group level: 'mu_{name}' and 'sigma_{name}'."
+                f"Priors are on the group's probit scale, so one that is meant for {name} itself "
+                f"would be wrong as 'mu_{name}' or 'sigma_{name}'. To say where {name} lies, set "
+                "its range. Printing a model shows what its priors imply."
                 if name in names
                 else suggest(name, known)
             )
@@ -121,24 +126,32 @@ class Model:
         """Whether the starting value has any part in the rule."""
         return ("parameter", INITIAL_VALUE) in leaves(self.rule.expressions)
 
+    @property
+    def is_resolved(self) -> bool:
+        """Whether no setting is left for the data to decide."""
+        open_range = self.initial_value == "fit" and INITIAL_VALUE not in self.ranges
+        return not (self.reward_scale is None or self.initial_value is None or open_range)
+
     def resolve(self, rewards: np.ndarray) -> Model:
         """Fill in the settings that depend on the data.
 
         Parameters
         ----------
         rewards : ndarray
-            Every shown reward; NaN is ignored.
+            The shown rewards that a choice follows; NaN is ignored.
 
         Returns
         -------
         Model
             The same model, with the reward scale and starting value stated.
         """
-        shown, low, high = _shown(rewards)
-        scale = self.reward_scale or max(-low, high) or 1.0
         start = self.rule.initial_value if self.initial_value is None else self.initial_value
-        if start is None:
-            start = middle_reward(shown)
+        gap, middle = typical_gap(rewards), middle_reward(rewards)
+        # A rule that states its start, as a cumulative one does, measures rewards from 0.
+        from_zero = is_number(self.rule.initial_value)
+        scale = self.reward_scale or (max(gap, abs(middle)) if from_zero else gap)
+        start = middle if start is None else start
+        low, high = ordinary(rewards)[[0, -1]].tolist()
         ranges = dict(self.ranges)
         if start == "fit":
             ranges.setdefault(INITIAL_VALUE, (low, high) if low < high else (-scale, scale))
@@ -149,7 +162,7 @@ class Model:
         lines = [f"{self.name}: {summary}".rstrip(": ")]
         lines.append(f"  choice rule: {self.choice_rule} ({self.choice.description})")
         lines.append(f"  starting value: {self.initial_value_text}")
-        scale = f"{self.reward_scale:g}" if self.reward_scale else "the largest absolute reward"
+        scale = f"{self.reward_scale:g}" if self.reward_scale else "their typical gap"
         lines.append(f"  rewards divided by: {scale}")
         for p in self.parameters:
             unresolved = p.name == INITIAL_VALUE and p.name not in self.ranges
@@ -160,6 +173,8 @@ class Model:
             else:
                 spread = "shared by all subjects" if p.shared else f"sigma_{p.name} ~ {p.sigma}"
                 lines.append(f"    mu_{p.name} ~ {p.mu}, {spread}")
+                if not unresolved:
+                    lines.append(f"    so before any data, {p.implied_text}")
         return "\n".join(lines)
 
     @property
@@ -170,16 +185,6 @@ class Model:
             return "not used"
         if start is None:
             return "the middle of the rewards"
+        if start == BY_OFFER:
+            return "the middle of each offered set's rewards"
         return "fitted" if start == "fit" else f"{start:g}"
-
-
-def middle_reward(rewards: np.ndarray) -> float:
-    """Give the midpoint of two distinct rewards, or the mean of more; NaN is ignored."""
-    shown, low, high = _shown(rewards)
-    return (low + high) / 2 if ((shown == low) | (shown == high)).all() else float(shown.mean())
-
-
-def _shown(rewards: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """Give the rewards that were shown, and the lowest and the highest."""
-    shown = rewards[~np.isnan(rewards)]
-    return (shown, float(shown.min()), float(shown.max())) if shown.size else (shown, 0.0, 0.0)

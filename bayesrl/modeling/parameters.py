@@ -3,12 +3,18 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import ndtr
 
 from bayesrl.errors import ModelError
+from bayesrl.modeling.expression import Expr, apply
 from bayesrl.modeling.priors import Prior
 
 # Names that results use for their own columns and dimensions.
 _RESERVED = ("chain", "draw", "subject", "nll", "aic", "bic", "n_choices", "on_bound", "replace")
+_TAILS, _PRIOR_DRAWS = (0.025, 0.975), 20_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Parameter:
         A value for everyone, which is then not fitted.
     shared : bool
         Fit one value for all subjects.
+    needs : {"gains", "losses"}, optional
+        The rewards, above or below 0, without which it does not mean what it says.
     """
 
     name: str
@@ -42,6 +50,7 @@ class Parameter:
     sigma: Prior | str = "HalfNormal(1)"
     fixed: float | None = None
     shared: bool = False
+    needs: Literal["gains", "losses"] | None = None
 
     def __post_init__(self) -> None:
         name = self.name
@@ -60,6 +69,8 @@ class Parameter:
                 f"{name} is fixed at {self.fixed:g}, outside its range {self.range_text}. "
                 "Choose a value in the range, or widen the range."
             )
+        if self.needs not in (None, "gains", "losses"):
+            raise ModelError(f"{name} can need 'gains' or 'losses', not {self.needs!r}.")
         for key in ("lower", "upper", "fixed"):  # NumPy's integers cannot be saved as JSON
             object.__setattr__(self, key, None if (x := getattr(self, key)) is None else float(x))
         object.__setattr__(self, "mu", check_prior(f"mu_{name}", self.mu))
@@ -69,6 +80,25 @@ class Parameter:
     def range_text(self) -> str:
         """The range, as it is printed."""
         return f"[{self.lower:g}, {self.upper:g}]"
+
+    @property
+    def implied_text(self) -> str:
+        """What the priors say on the parameter's own scale, with 95% probability."""
+        rng, mu, sigma = np.random.default_rng(0), Prior.parse(self.mu), Prior.parse(self.sigma)
+        text = f"the group's median is {self.span_text(mu.quantiles(_TAILS))}"
+        if not self.shared:
+            own = rng.normal(mu.draw(rng, _PRIOR_DRAWS), sigma.draw(rng, _PRIOR_DRAWS))
+            text += f" and a person's value {self.span_text(np.quantile(own, _TAILS), 2)}"
+        return f"{text} (95%)"
+
+    def span_text(self, probits: np.ndarray, digits: int = 3) -> str:
+        """Write an interval of probits on the parameter's own scale."""
+        places = max(0, digits - 1 - math.floor(math.log10((self.upper - self.lower) * 0.999)))
+        return " to ".join(f"{x:z.{places}f}" for x in self.from_probit(probits))
+
+    def from_probit(self, probit: Any) -> Any:
+        """Map a number, array or recorded quantity from the probit scale onto the range."""
+        return self.from_unit(apply("ndtr", probit) if isinstance(probit, Expr) else ndtr(probit))
 
     def from_unit[T](self, share: T) -> T:
         """Map a number, array or recorded quantity in [0, 1] onto the range."""

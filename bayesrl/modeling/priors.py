@@ -4,27 +4,54 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayesrl.errors import ModelError
 
+# The shapes of log density that compiled code knows; see `inference.population.log_prior`.
+NORMAL, STUDENT, FLAT, GAMMA, LOG_NORMAL, INVERSE_GAMMA, PARTIAL_CORRELATION = range(7)
+
+
+class Family(NamedTuple):
+    """All that is known of one kind of prior.
+
+    Attributes
+    ----------
+    arguments : tuple of str
+        PyMC's names, in its order.
+    shape : int
+    coded : callable
+        From the arguments to the shape's own: a centre, a width and degrees of freedom for a bell,
+        a shape and a rate or scale for a gamma, and two ends for a flat one.
+    positive : bool
+        Whether it lies above 0. A bell that does is its own upper half.
+    """
+
+    arguments: tuple[str, ...]
+    shape: int
+    coded: Callable[..., tuple[float, ...]] = lambda *arguments: arguments
+    positive: bool = False
+
+
 FAMILIES = {
-    "Normal": ("mu", "sigma"),
-    "StudentT": ("nu", "mu", "sigma"),
-    "Cauchy": ("alpha", "beta"),
-    "Uniform": ("lower", "upper"),
-    "HalfNormal": ("sigma",),
-    "HalfStudentT": ("nu", "sigma"),
-    "HalfCauchy": ("beta",),
-    "Exponential": ("lam",),
-    "Gamma": ("alpha", "beta"),
-    "InverseGamma": ("alpha", "beta"),
-    "LogNormal": ("mu", "sigma"),
-    "LKJ": ("eta",),
+    "Normal": Family(("mu", "sigma"), NORMAL),
+    "StudentT": Family(("nu", "mu", "sigma"), STUDENT, lambda nu, mu, sigma: (mu, sigma, nu)),
+    "Cauchy": Family(("alpha", "beta"), STUDENT, lambda alpha, beta: (alpha, beta, 1)),
+    "Uniform": Family(("lower", "upper"), FLAT),
+    "HalfNormal": Family(("sigma",), NORMAL, lambda sigma: (0, sigma), positive=True),
+    "HalfStudentT": Family(("nu", "sigma"), STUDENT, lambda nu, s: (0, s, nu), positive=True),
+    "HalfCauchy": Family(("beta",), STUDENT, lambda beta: (0, beta, 1), positive=True),
+    "Exponential": Family(("lam",), GAMMA, lambda lam: (1, lam), positive=True),
+    "Gamma": Family(("alpha", "beta"), GAMMA, positive=True),
+    "InverseGamma": Family(("alpha", "beta"), INVERSE_GAMMA, positive=True),
+    "LogNormal": Family(("mu", "sigma"), LOG_NORMAL, positive=True),
+    "LKJ": Family(("eta",), PARTIAL_CORRELATION, positive=True),
 }
-_UNBOUNDED = ("Normal", "StudentT", "Cauchy")
 
 
 @dataclass(frozen=True, init=False)
@@ -53,7 +80,7 @@ class Prior:
         if family.lower() not in known:
             raise ModelError(f"Unknown prior {family!r}. Use one of {', '.join(FAMILIES)}.")
         family = known[family.lower()]
-        names = FAMILIES[family]
+        names = FAMILIES[family].arguments
         if len(args) > len(names) or set(kwargs) != set(names[len(args) :]):
             raise ModelError(f"Write this prior as {family}({', '.join(names)}).")
         object.__setattr__(self, "family", family)
@@ -86,31 +113,42 @@ class Prior:
     @property
     def arguments(self) -> dict[str, float]:
         """The arguments under PyMC's names."""
-        return dict(zip(FAMILIES[self.family], self.args, strict=True))
+        return dict(zip(FAMILIES[self.family].arguments, self.args, strict=True))
 
     @property
     def support(self) -> tuple[float, float]:
         """The lowest and highest possible value."""
         if self.family == "Uniform":
             return self.args[0], self.args[1]
-        return (-math.inf if self.family in _UNBOUNDED else 0.0), math.inf
+        return (0.0 if FAMILIES[self.family].positive else -math.inf), math.inf
+
+    @property
+    def coded(self) -> tuple[int, float, float, float]:
+        """Its family's shape, and that shape's three arguments."""
+        family = FAMILIES[self.family]
+        a, b, c = (*family.coded(*self.args), 0.0, 0.0)[:3]
+        return family.shape, a, b, c
+
+    def quantiles(self, shares: ArrayLike) -> np.ndarray:
+        """Give the values below which these shares of it lie. An LKJ prior has none of its own."""
+        # Only summaries and simulations need this, and it is slow to import.
+        from scipy import stats
+
+        shape, a, b, c = self.coded
+        whole = {
+            NORMAL: lambda p: stats.norm.ppf(p, a, b),
+            STUDENT: lambda p: stats.t.ppf(p, c, a, b),
+            FLAT: lambda p: stats.uniform.ppf(p, a, b - a),
+            GAMMA: lambda p: stats.gamma.ppf(p, a, scale=1 / b),
+            INVERSE_GAMMA: lambda p: stats.invgamma.ppf(p, a, scale=b),
+            LOG_NORMAL: lambda p: stats.lognorm.ppf(p, b, scale=math.exp(a)),
+        }[shape]
+        is_half = shape in (NORMAL, STUDENT) and FAMILIES[self.family].positive
+        return whole((1 + np.asarray(shares)) / 2 if is_half else shares)
 
     def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
-        """Draw ``n`` values. An LKJ prior has none of its own."""
-        a, b, c = (*self.args, 0.0, 0.0)[:3]
-        return {
-            "Normal": lambda: rng.normal(a, b, n),
-            "HalfNormal": lambda: abs(rng.normal(0, a, n)),
-            "StudentT": lambda: b + c * rng.standard_t(a, n),
-            "HalfStudentT": lambda: abs(b * rng.standard_t(a, n)),
-            "Cauchy": lambda: a + b * rng.standard_cauchy(n),
-            "HalfCauchy": lambda: abs(a * rng.standard_cauchy(n)),
-            "Uniform": lambda: rng.uniform(a, b, n),
-            "Exponential": lambda: rng.exponential(1 / a, n),
-            "Gamma": lambda: rng.gamma(a, 1 / b, n),
-            "InverseGamma": lambda: b / rng.gamma(a, 1, n),
-            "LogNormal": lambda: rng.lognormal(a, b, n),
-        }[self.family]()
+        """Draw ``n`` values."""
+        return self.quantiles(rng.random(n))
 
     def __str__(self) -> str:
         numbers = (repr(value).removesuffix(".0") for value in self.args)

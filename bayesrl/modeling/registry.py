@@ -47,10 +47,11 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
             softmax, softmax_beta, softmax_lapse, softmax_plain, epsilon_greedy or greedy.
         perseveration : bool
             Add a pull towards recently chosen options.
-        initial_value : float or "fit"
-            The starting value, in the data's units of reward.
+        initial_value : float, "fit" or "offer"
+            The starting value, in the data's units of reward. "offer" takes the middle of each
+            offered set's rewards.
         reward_scale : float
-            What rewards are divided by. The default is the largest absolute shown reward.
+            What rewards are divided by. The default is the typical gap between them.
         fixed : dict of str to float
             Parameters to hold at a value; None frees one.
         shared : list of str

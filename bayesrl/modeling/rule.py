@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Final, Literal
 
 from bayesrl.errors import ModelError
 from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
@@ -15,6 +15,8 @@ from bayesrl.modeling.parameters import Parameter, is_number
 from bayesrl.wording import suggest
 
 INITIAL_VALUE = "initial_value"
+# As a starting value: the middle of the rewards of each offered set.
+BY_OFFER: Final = "offer"
 _BEFORE_CHOICE = ("n_options", "n_offered")
 _AFTER_CHOICE = ("chosen", "reward", "offered", "feedback", "shown", "outcome")
 
@@ -73,7 +75,7 @@ class Rule:
         Each trace of one option, at the start of an episode and after a choice.
     value, bias, error : Expr
         An option's value, its pull apart from its value, and the chosen option's prediction error.
-    initial_value : float or None
+    initial_value : float, "offer" or None
         The default starting value; None takes the middle of the rewards.
     choice_rule : str
         The default choice rule.
@@ -89,7 +91,7 @@ class Rule:
     value: Expr
     bias: Expr
     error: Expr
-    initial_value: float | None
+    initial_value: float | Literal["offer"] | None
     choice_rule: str
     max_trials: int | None = None
     function: Callable[..., Any] | None = field(default=None)
@@ -125,7 +127,7 @@ def learning_rule(
     value: Callable[[Any, Any, Any], Value] | None = None,
     bias: Callable[[Any, Any, Any], Value] | None = None,
     error: Callable[[Any, Any, Any], Value] | None = None,
-    initial_value: float | None = None,
+    initial_value: float | Literal["offer"] | None = None,
     without_feedback: bool = False,
     choice_rule: str = "softmax",
     max_trials: int | None = None,
@@ -149,9 +151,10 @@ def learning_rule(
     error : callable, optional
         ``error(state, trial, p)`` is the prediction error reported among the latents. The default
         is the reward minus the first trace.
-    initial_value : float, optional
+    initial_value : float or "offer", optional
         The default for ``p.initial_value``. Leave it out for an averaging rule, which starts in
-        the middle of the rewards; give 0 for a cumulative one.
+        the middle of the rewards; give 0 for a cumulative one, or "offer" for the middle of each
+        offered set's rewards.
     without_feedback : bool
         Also run the function after choices without feedback, where ``trial.feedback`` and
         ``trial.reward`` are 0. By default such a trial changes nothing.
@@ -170,7 +173,7 @@ def learning_rule(
             'Write @learning_rule(Parameter("alpha", 0, 1), ...) with a Parameter for each '
             "parameter, or @learning_rule() if there are none."
         )
-    if initial_value is not None and not is_number(initial_value):
+    if initial_value not in (None, BY_OFFER) and not is_number(initial_value):
         raise ModelError("A rule's initial_value is a number. To fit it, tell get_model so.")
 
     def record(function: Callable[..., Any]) -> Rule:

@@ -27,7 +27,7 @@ def model_to_dict(model: Model) -> dict[str, Any]:
         "arithmetic": encode(rule.expressions),
         "settings": {key: getattr(model, key) for key in SETTINGS}
         | {
-            "initial_value": start if start in (None, "fit") else float(start),
+            "initial_value": start if start is None or isinstance(start, str) else float(start),
             "reward_scale": model.reward_scale and float(model.reward_scale),
             "fixed": {p.name: p.fixed for p in model.parameters if p.name in model.fixed},
             "ranges": {name: [float(end) for end in ends] for name, ends in model.ranges.items()},

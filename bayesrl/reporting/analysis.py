@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from bayesrl.checks.bic_sensitivity import wins
+from bayesrl.checks.bic_sensitivity import alike_by_person, wins
 from bayesrl.checks.comparison import Unit, compare, elpd, name_fits
 from bayesrl.checks.predictive.check import PredictiveCheck, predictive_check
 from bayesrl.data.task import Task
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError, BayesrlWarning
-from bayesrl.inference.mle import fit_mle
+from bayesrl.inference.mle import maximise
+from bayesrl.inference.mle_inputs import Inputs
 from bayesrl.inference.results import Fit
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.model import Model
@@ -155,12 +156,17 @@ class Analysis:
     def mle(self) -> dict[str, pd.DataFrame]:
         """Each model's maximum-likelihood fits."""
         fits = self.fits.items()
-        return {name: fit_mle(f.trials, f.model, cores=f.settings.cores) for name, f in fits}
+        return {name: maximise(Inputs.of(f.hierarchy), f.settings.cores) for name, f in fits}
 
     @cached_property
     def bic(self) -> pd.DataFrame:
         """Each subject's BIC, by model."""
         return pd.DataFrame({name: table["bic"] for name, table in self.mle.items()})
+
+    @property
+    def alike_by_bic(self) -> list[str]:
+        """The models that BIC by person cannot tell from the best."""
+        return alike_by_person(self.bic, self.ranking[0])
 
     @cached_property
     def predictive(self) -> dict[str, PredictiveCheck]:

@@ -3,17 +3,20 @@
 import hashlib
 import json
 import shutil
-import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from bayesrl.errors import BayesrlError
 
 MANIFEST = ".bayesrl-files.json"
 # Finished work, for a later run to resume from.
 RESUME_FITS, RESUME_REPLICATES = ".bayesrl-resume", ".bayesrl-replicates"
+_LOCK, _STAGING = ".bayesrl-lock", ".bayesrl-staging"
 PARTS = ("tables", "figures", "fits")
 
 
@@ -58,10 +61,11 @@ class ResultsFolder:
         """Refuse a folder that cannot be written, or where these files would replace a user's."""
         with self._explaining():
             for part in (self.path, *(self.path / part for part in PARTS)):
-                nearest = next(p for p in (part, *part.parents) if p.exists(follow_symlinks=False))
-                if not nearest.is_dir():
-                    raise BayesrlError(f"{nearest} is not a folder. Write the results elsewhere.")
-                tempfile.TemporaryFile(dir=nearest).close()
+                nearest = _nearest_folder(part)
+                # Where writing is denied on Windows, a temporary file would be tried for ever.
+                probe = nearest / f".{uuid.uuid4().hex}.part"
+                probe.touch(exist_ok=False)
+                probe.unlink()
             listed, own = {name for name, _ in self._listed()}, self.own()
             for name in sorted({*names, *listed} - own.keys()):
                 if self.holds(name):
@@ -74,14 +78,47 @@ class ResultsFolder:
                     )
 
     @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other runs out of the folder. The system lets go of it if this run is killed."""
+        # One lock a path, which this thread may take again.
+        lock = FileLock(self.path.resolve() / _LOCK, timeout=0, is_singleton=True)
+        if lock.is_locked:
+            yield
+            return
+        made = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+        with self._explaining():
+            _nearest_folder(self.path)
+            try:
+                lock.acquire()
+            except Timeout:
+                raise BayesrlError(
+                    f"Another run is writing its results to {self.path}. Wait for it to finish, or "
+                    "write these to another folder."
+                ) from None
+        try:
+            shutil.rmtree(self.path / _STAGING, ignore_errors=True)
+            yield
+        finally:
+            with suppress(OSError):
+                (self.path / _LOCK).unlink()
+            lock.release()
+            with suppress(OSError):  # only a folder that is still empty goes
+                for folder in made:
+                    folder.rmdir()
+
+    @contextmanager
     def rewriting(self) -> Iterator[Draft]:
         """Give a draft that takes the place of the earlier results if the block succeeds."""
-        with self._explaining():
-            self.path.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".bayesrl-", dir=self.path) as scratch:
-                draft = Draft(self, Path(scratch, "new"), self.own())
+        # Not a temporary directory: on Windows, files from one stay private to their owner.
+        scratch = self.path / _STAGING
+        with self.claimed(), self._explaining():
+            scratch.mkdir()
+            try:
+                draft = Draft(self, scratch / "new", self.own())
                 yield draft
-                self._publish(draft, Path(scratch))
+                self._publish(draft, scratch)
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
 
     def _publish(self, draft: Draft, scratch: Path) -> None:
         old = self.own()
@@ -139,6 +176,13 @@ class ResultsFolder:
                 f"Cannot write to {self.path}: {error.strerror or error}. Any earlier results "
                 "there are unharmed. Fix that, or write the results to another folder."
             ) from None
+
+
+def _nearest_folder(path: Path) -> Path:
+    nearest = next(p for p in (path, *path.parents) if p.exists(follow_symlinks=False))
+    if not nearest.is_dir():
+        raise BayesrlError(f"{nearest} is not a folder. Write the results elsewhere.")
+    return nearest
 
 
 def _in_part(name: str) -> bool:

@@ -13,7 +13,7 @@ from bayesrl.data.task_library import get_task
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import check_fittable
-from bayesrl.errors import BayesrlError, BayesrlWarning, ModelError
+from bayesrl.errors import BayesrlError, BayesrlWarning
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.layout import build_hierarchy
 from bayesrl.inference.settings import Sampling
@@ -76,17 +76,11 @@ def _fit_settings(stated: dict[str, Any], given: dict[str, Any]) -> tuple[Sampli
 
 def _jobs(listed: dict[str, Listed], common: Structure) -> dict[str, Job]:
     """Give each model the formulas of the parameters that it has, unless it states its own."""
-    free = dict.fromkeys(p.name for model, _ in listed.values() for p in model.free)
-    for name in common.formulas.keys() - free:
-        raise ModelError(
-            f"There is a formula for {name!r}, but no model has such a free parameter. "
-            f"{suggest(name, free)}"
-        )
-    jobs = {}
-    for name, (model, stated) in listed.items():
-        own = replace(common, formulas=_only(common.formulas, [p.name for p in model.free]))
-        jobs[name] = Job(model, replace(own, **stated))
-    return jobs
+    common.check_owned(model for model, _ in listed.values())
+    return {
+        name: Job(model, replace(common.for_model(model), **stated))
+        for name, (model, stated) in listed.items()
+    }
 
 
 def _check_job(job: Job, trials: Trials, sampling: Sampling) -> None:

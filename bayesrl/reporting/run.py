@@ -87,22 +87,28 @@ def carry_out(
     scheduler: Any = None,
 ) -> Report:
     """Run a plan. ``extras`` are text files, by name, to put beside the report."""
-    if out is not None:
-        _folder(out).check([REPORT, *fit_files(plan.jobs).values(), *(extras or {})])
-    runner = Runner(plan.sampling.cores, scheduler, None if out is None else _store(out))
+    if out is None:
+        return Report(*_fit_and_check(plan, Runner(plan.sampling.cores, scheduler), announce))
+    folder, store = _folder(out), _store(out)
+    with folder.claimed():
+        folder.check([REPORT, *fit_files(plan.jobs).values(), *(extras or {})])
+        analysis, page = _fit_and_check(
+            plan, Runner(plan.sampling.cores, scheduler, store), announce
+        )
+        announce("Writing the report")
+        with folder.rewriting() as draft:
+            for name, text in (extras or {}).items():
+                draft.write(name, text)
+            report = _write(analysis, page, draft)
+        store.clear()
+    return report
+
+
+def _fit_and_check(plan: Plan, runner: Runner, announce: Announce) -> tuple[Analysis, Page]:
     layouts = {name: prepare(plan.trials, *job) for name, job in plan.jobs.items()}
     analysis = Analysis(fit_many(layouts, plan.sampling, runner, announce), plan.about)
     announce("Comparing and checking the models")
-    page = comparison_page(analysis)
-    if out is None:
-        return Report(analysis, page)
-    announce("Writing the report")
-    with _folder(out).rewriting() as draft:
-        for name, text in (extras or {}).items():
-            draft.write(name, text)
-        report = _write(analysis, page, draft)
-    _store(out).clear()
-    return report
+    return analysis, comparison_page(analysis)
 
 
 def write_report(
@@ -136,7 +142,11 @@ def write_report(
     """
     for key in settings.keys() - REPORT_SETTINGS:
         raise BayesrlError(f"A report has no setting {key!r}. {suggest(key, REPORT_SETTINGS)}")
-    folder = _folder(out)
+    with (folder := _folder(out)).claimed():
+        return _rewrite(fits, folder, settings)
+
+
+def _rewrite(fits: Any, folder: ResultsFolder, settings: Mapping[str, Any]) -> Report:
     analysis, paths = open_fits(fits)
     analysis = replace(analysis, about=amended(analysis.about, analysis.trials, settings))
     there = {path.resolve(): f"fits/{path.name}" for path in folder.path.glob("fits/*.nc")}

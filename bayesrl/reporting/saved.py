@@ -48,9 +48,15 @@ def open_fits(fits: Any) -> tuple[Analysis, dict[str, Path]]:
 
 
 def _about(fit: Fit) -> About:
-    record = json.loads(fit.idata.attrs.get("report", "{}"))
-    task = record.pop("task", None)
-    return About(**record, task=task and get_task(task))
+    try:
+        record = json.loads(fit.idata.attrs.get("report", "{}"))
+        task = record.pop("task", None)
+        return About(**record, task=task and get_task(task))
+    except (AttributeError, TypeError, json.JSONDecodeError):
+        raise BayesrlError(
+            f"The attribute 'report' of the saved fit of {fit.model.name} was edited and cannot be "
+            "read. Restore the file from a copy, or delete that attribute."
+        ) from None
 
 
 def _files(path: Path) -> list[Path]:

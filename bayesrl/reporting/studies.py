@@ -49,7 +49,7 @@ def write_study(
         raise BayesrlError(
             "Give results of recover_parameters, recover_models, plan_design or calibrate."
         )
-    folder = study_folder(out)
+    folder = ResultsFolder(Path(out).expanduser())
     parts = [_SECTIONS[type(study)](study) for study in listed]
     titled = [(part.title, study) for part, study in zip(parts, listed, strict=True)]
     names = list(dict.fromkeys(name for study in listed for name in study.scenarios))
@@ -61,7 +61,7 @@ def write_study(
         alerts=[f"{title}: {s.tally}" for title, s in titled if s.runs["problem"].ne("").any()],
         simulated=True,
     )
-    with folder.rewriting() as draft:
+    with folder.claimed(), study_folder(out).rewriting() as draft:
         page.write(draft)
     return page
 

@@ -64,7 +64,8 @@ def test_false_alarms_are_as_rare_as_stated():
 
 
 def test_drifting_rewards_without_a_task_give_the_one_step_check_and_say_so(true_fit):
-    check = predictive_check(true_fit)
+    unlabelled = true_fit.trials.to_frame().drop(columns="phase")
+    check = predictive_check(bayesrl.fit(unlabelled, true_fit.model, seed=1))
     assert (check.method, check.rewards) == ("one_step", None)
     assert "change over time" in check.description and check.verdict.startswith("One step ahead")
     bins = check.calibration
@@ -138,7 +139,9 @@ def test_every_check_runs_on_one_subject_and_a_model_without_parameters(trials):
     assert "random is consistent" in predictive_check(fit).verdict
     assert "no free parameter" in bayesrl.prior_sensitivity(fit).verdict
     assert "one model" in bayesrl.bic_sensitivity(played, ["random"]).verdict
-    assert "no starting value" in bayesrl.bic_sensitivity(played, ["random", "decay"]).verdict
+    # With one choice, BIC has no penalty.
+    expected = "no starting value" if trials > 1 else "cannot tell"
+    assert expected in bayesrl.bic_sensitivity(played, ["random", "decay"]).verdict
 
 
 @pytest.mark.parametrize(

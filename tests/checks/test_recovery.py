@@ -9,6 +9,7 @@ import bayesrl
 from bayesrl.checks.studies import planning, recovery
 from bayesrl.checks.studies.scenario import Effect, Scenario
 from bayesrl.inference.formulas import Structure
+from bayesrl.inference.mle import maximise
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesrl.ConvergenceWarning")
 
@@ -42,9 +43,9 @@ def test_failed_and_unconverged_replicates_are_counted_and_shown(monkeypatch, tm
     def sometimes(*arguments, **settings):
         if next(calls):
             raise MemoryError("<b>no room</b>")
-        return bayesrl.fit_mle(*arguments, **settings)
+        return maximise(*arguments, **settings)
 
-    monkeypatch.setattr(recovery, "fit_mle", sometimes)
+    monkeypatch.setattr(recovery, "maximise", sometimes)
     with pytest.warns(bayesrl.BayesrlWarning, match="2 did not converge .* and 1 failed"):
         study = bayesrl.recover_parameters(TASK, "delta", replicates=3, n_subjects=3, **QUICK)
     assert study.runs["status"].tolist() == ["not converged", "failed", "not converged"]

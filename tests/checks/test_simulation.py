@@ -41,7 +41,7 @@ def test_stated_values_come_back_from_a_fit_with_default_settings():
         [Phase("p", 4000)],
     )
     played = simulate(task, "delta", {"alpha": [0.1, 0.5], "c": 1.2}, seed=1)
-    assert (played.model.reward_scale, played.model.initial_value) == (30, -10)
+    assert (played.model.reward_scale, played.model.initial_value) == (40, -10)
     found = bayesrl.fit_mle(played, "delta")[["alpha", "c"]]
     np.testing.assert_allclose(found, played.parameters, rtol=0.2)
 

@@ -202,7 +202,7 @@ def test_description_counts(table):
     assert (found.n_trials, found.n_missed, found.n_unshown, found.n_forgone) == (6, 1, 2, 2)
     assert found.choices == {"o1": 2, "o2": 2, "o10": 1}
     assert found.offers == {"o10|o2": 3, "o1|o2|o10": 1, "o2|o1": 2}
-    assert (found.reward_scale, found.covariates) == (4, ("block", "age"))
+    assert found.covariates == ("block", "age")
     assert "6 (2 to 4 a subject)" in str(found)
     assert "never resets" in str(found)
 

@@ -11,16 +11,18 @@ from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.scan import scan_log_likelihood
 from tests.oracles import FIRST, irregular_table, loop_log_probabilities
 
+START, SCALE = 1.5, 16
+
+
+def model(rule):
+    return bayesrl.get_model(rule, initial_value=START, reward_scale=SCALE)
+
 
 def by_loop(table, rule, rates, cs):
-    shown = table["reward"][table["feedback"] == 1].dropna()
-    two_valued = shown.nunique() <= 2
-    start = (shown.min() + shown.max()) / 2 if two_valued else shown.mean()
-    start, scale = (start, shown.abs().max()) if len(shown) else (0.0, 1.0)
     options = sorted(set("|".join(table["offered"]).split("|")))
     subjects = [rows for _, rows in table.groupby("subject", sort=False)]
     return [
-        loop_log_probabilities(rows, rule, rate, c, start * (rule == "delta"), scale, options).sum()
+        loop_log_probabilities(rows, rule, rate, c, START, SCALE, options).sum()
         for rows, rate, c in zip(subjects, rates, cs, strict=True)
     ]
 
@@ -42,7 +44,7 @@ def test_kernel_equals_a_plain_loop(rule, seed, lengths, n_options):
     table = irregular_table(rng, lengths, n_options)
     rates, cs = np.clip(rng.uniform(-0.1, 1.1, (2, len(lengths))), 0, 1) * [[1], [5]]
     trials = bayesrl.Trials.from_table(table)
-    found = bayesrl.log_likelihood(trials, rule, {FIRST[rule]: rates, "c": cs})
+    found = bayesrl.log_likelihood(trials, model(rule), {FIRST[rule]: rates, "c": cs})
     np.testing.assert_allclose(found, by_loop(table, rule, rates, cs), rtol=0, atol=1e-8)
 
 
@@ -51,9 +53,9 @@ def test_kernel_scan_and_loop_agree_up_to_10000_trials_at_the_highest_c(rule):
     table = irregular_table(np.random.default_rng(1), [10_000, 1, 10, 97, 200, 64, 65])
     rates, cs = np.array([0.6, 0.5, 0, 1, 0.01, 0.99, 0.3]), np.array([5, 1, 2, 5, 5, 0.3, 0])
     trials, expected = bayesrl.read_trials(table), by_loop(table, rule, rates, cs)
-    kernel = bayesrl.log_likelihood(trials, rule, {FIRST[rule]: rates, "c": cs})
+    kernel = bayesrl.log_likelihood(trials, model(rule), {FIRST[rule]: rates, "c": cs})
     np.testing.assert_allclose(kernel, expected, rtol=0, atol=1e-8)
-    np.testing.assert_allclose(by_scan(trials, rule, rates, cs), expected, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(by_scan(trials, model(rule), rates, cs), expected, rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize("rule", FIRST)

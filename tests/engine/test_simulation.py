@@ -1,6 +1,7 @@
 """The simulating kernel against the likelihood's, and where its rewards come from."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayesrl
@@ -9,7 +10,11 @@ from bayesrl.data.task_design import offered_options
 from bayesrl.engine.kernel import Kernel
 from bayesrl.engine.likelihood import natural_values
 from bayesrl.engine.simulation import Player
-from bayesrl.engine.simulation_rewards import NoRewardSourceError, reward_source
+from bayesrl.engine.simulation_rewards import (
+    NoRewardSourceError,
+    has_shared_schedule,
+    reward_source,
+)
 from bayesrl.modeling.choice import CHOICE_RULES
 from tests.oracles import passing_options_table
 
@@ -48,7 +53,7 @@ def test_choice_frequencies_agree_with_the_likelihoods_probabilities(rule, task)
 
 @pytest.mark.parametrize("name", [*bayesrl.list_models(), "delta+perseveration"])
 def test_every_model_makes_exactly_the_choices_that_its_likelihood_implies(name):
-    model = bayesrl.get_model(name)
+    model = bayesrl.get_model(name, initial_value=0.3)
     points = natural_values(model, np.random.default_rng(0).uniform(0.2, 0.6, (4, len(model.free))))
     values = {p.name: column for p, column in zip(model.free, points.T, strict=True)}
     design = bayesrl.simulate(MIXED, "random", n_subjects=4, seed=2)
@@ -128,7 +133,7 @@ def test_options_that_are_new_in_each_episode_are_resampled_within_it():
 @pytest.mark.parametrize("n", [10, 40])
 def test_changing_rewards_are_not_resampled(task, n):
     with pytest.raises(NoRewardSourceError, match="change over time"):
-        reward_source(learners(task, n), None)
+        reward_source(bayesrl.read_trials(learners(task, n).to_frame().drop(columns="phase")), None)
 
 
 @pytest.mark.parametrize(
@@ -144,3 +149,59 @@ def test_the_public_studies_get_the_right_source(shared, request, study, folder,
     trials = bayesrl.read_trials(path, data_dir=shared / "data" / folder)
     assert words in reward_source(trials, None).description
     assert ("within" in reward_source(trials, None).description) == ("within" in words)
+
+
+def test_blocks_that_pay_differently_are_resampled_apart():
+    again = bayesrl.simulate(learners("reversal"), "random", seed=1)
+    assert "within each phase" in again.notes[1]
+    means = again.table.query("choice == 'A'").groupby("phase")["reward"].mean()
+    np.testing.assert_allclose(means, [0.8, 0.2, 0.8, 0.2], atol=0.1)
+
+
+def stayers(pay, n=20, length=120):
+    """People who mostly repeat a choice that won; ``pay`` gives the rest of each row."""
+    rng, rows = np.random.default_rng(0), []
+    for subject in range(n):
+        past, choice = [], 0
+        for _ in range(length):
+            rows.append({"subject": subject, "choice": "AB"[choice], **pay(rng, past, choice)})
+            past.append(choice)
+            choice ^= rng.random() < (0.1 if rows[-1]["reward"] else 0.5)
+    return bayesrl.read_trials(pd.DataFrame(rows))
+
+
+def test_reversals_on_a_criterion_are_not_resampled():
+    def pay(rng, past, choice):
+        better = run = 0
+        for earlier in past:
+            run = run + 1 if earlier == better else 0
+            better, run = (1 - better, 0) if run == 5 else (better, run)
+        return {"reward": int(rng.random() < (0.8 if choice == better else 0.2))}
+
+    with pytest.raises(NoRewardSourceError):
+        reward_source(stayers(pay), None)
+
+
+def test_an_interleaved_cue_is_named_and_a_record_of_the_outcome_is_not():
+    def cued(rng, past, choice):
+        cue = rng.integers(2)
+        return {"cue": cue, "reward": int(rng.random() < (0.8 if choice == cue else 0.2))}
+
+    def recorded(rng, past, choice):
+        won = rng.random() < (0.7, 0.3)[choice]
+        return {"sound": "ding" if won else "buzz", "reward": won * rng.integers(1, 4)}
+
+    with pytest.raises(NoRewardSourceError, match="column cue"):
+        reward_source(stayers(cued), None)
+    assert reward_source(stayers(recorded), None).kind == "resampled"
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_shared_schedule_is_noticed(shared):
+    luck = np.random.default_rng(1).random((120, 2))
+
+    def pay(rng, past, choice):
+        return {"reward": int((luck[len(past), choice] if shared else rng.random()) < 0.6)}
+
+    trials, task = stayers(pay), Task({"A": 0.6, "B": 0.6}, [Phase("all", 120)])
+    assert has_shared_schedule(trials, reward_source(trials, task)) == shared

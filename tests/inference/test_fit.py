@@ -101,7 +101,10 @@ def test_irregular_data_fit():
     assert fit.converged
     for unit in ("subject", "trial"):
         assert np.isfinite(bayesrl.compare([fit], unit)[["elpd", "se", "elpd_waic"]]).all(axis=None)
-    assert len(bayesrl.elpd(fit, "trial")) == table["choice"].notna().sum()
+    assert (
+        len(bayesrl.elpd(fit, "trial"))
+        == (table["choice"].notna() & (table["offered"].str.len() > 1)).sum()
+    )
 
 
 def test_a_default_fit_does_not_import_pymc(tmp_path):

@@ -18,9 +18,16 @@ TRIALS = bayesrl.read_trials(simulated_delta_learners(np.random.default_rng(0), 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"LKJ"}))
 def test_each_prior_is_pymcs_up_to_a_constant(family):
-    prior = bayesrl.Prior(family, **{name: ARGUMENTS[name] for name in FAMILIES[family]})
+    prior = bayesrl.Prior(family, **{name: ARGUMENTS[name] for name in FAMILIES[family].arguments})
     x = np.array([1.0, -0.5, 0.1, 0.3, 1.7, 4.0])
     logp = pm.logp(getattr(pm, family).dist(**prior.arguments), x).eval(mode="FAST_COMPILE")
+    shares = (
+        pm.logcdf(getattr(pm, family).dist(**prior.arguments), prior.quantiles([0.1, 0.8]))
+        if family != "HalfStudentT"
+        else None
+    )
+    if shares is not None:  # PyMC has no distribution function for that one
+        np.testing.assert_allclose(np.exp(shares.eval(mode="FAST_COMPILE")), [0.1, 0.8], rtol=1e-6)
     for name, entry in [("mu_c", 0), ("sigma_c", 1)][: 1 + (prior.support[0] >= 0)]:
         model = bayesrl.get_model("delta", fixed={"alpha": 0.3}, priors={name: prior})
         population = population_of(build_hierarchy(TRIALS, resolve(model, TRIALS)))

@@ -38,7 +38,7 @@ def test_a_saved_fit_comes_back_whole(fit, path):
 def test_plain_arviz_opens_it(path):
     with az.from_netcdf(path) as idata:
         assert "alpha[007]" in az.summary(idata).index
-        assert idata.attrs["format_version"] == 1
+        assert idata.attrs["format_version"] == 2
         assert json.loads(idata.attrs["sampling"])["seed"] == 5
         assert {"bayesrl", "pymc", "numba"} <= json.loads(idata.attrs["versions"]).keys()
 
@@ -100,3 +100,22 @@ def test_a_fit_saved_in_format_1_still_opens_whole():
     assert means["correlation[c[visit=early] ~ c[visit=late]]"] == pytest.approx(0.0984345993782928)
     first_draw = old.hierarchy.kernel().total(0, old.sampled()[1][:1, 0])
     assert first_draw == pytest.approx(-5.55562394)
+
+
+EDITS = {
+    "thinned": lambda posterior: posterior.isel(draw=slice(None, None, 2)),
+    "a variable dropped": lambda posterior: posterior.drop_vars("mu_c"),
+    "some subjects": lambda posterior: posterior.isel(subject=[0]),
+    "rescaled": lambda posterior: posterior.assign(c=posterior["c"] * 2),
+    "transposed": lambda posterior: posterior.transpose(),
+    "a note added": lambda posterior: posterior.assign(note="mine"),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_fit_is_refused_by_name(path, edit):
+    tree = xr.load_datatree(path)
+    tree["posterior"] = xr.DataTree(EDITS[edit](tree["posterior"].to_dataset()).drop_encoding())
+    tree.to_netcdf(path)
+    with pytest.raises(bayesrl.BayesrlError, match="was edited"):
+        bayesrl.load_fit(path)

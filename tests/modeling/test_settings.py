@@ -17,7 +17,7 @@ from tests.oracles import simulated_delta_learners
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_prior_reads_back_from_its_text(family):
-    prior = Prior(family, *(n / 3 for n in range(1, len(FAMILIES[family]) + 1)))
+    prior = Prior(family, *(n / 3 for n in range(1, len(FAMILIES[family].arguments) + 1)))
     assert Prior.parse(str(prior)) == prior == Prior(family.lower(), **prior.arguments)
 
 
@@ -52,7 +52,7 @@ def test_a_bad_parameter_is_refused(arguments):
         ("delta", {"fixed": {"alpha": "low"}}, "at a number"),
         ("delta", {"shared": "beta"}, "no parameter 'beta'"),
         ("delta", {"ranges": {"c": (3, 1)}}, "lower first"),
-        ("delta", {"priors": {"c": "Normal(0, 1)"}}, "'mu_c' and 'sigma_c'"),
+        ("delta", {"priors": {"c": "Normal(0, 1)"}}, "would be wrong as 'mu_c'"),
         ("delta", {"priors": {"sigma_c": "Normal(0, 1)"}}, "standard deviation"),
         ("delta", {"reward_scale": 0}, "above 0"),
         ("delta", {"shared": True}, "must name parameters"),
@@ -67,13 +67,29 @@ def test_a_bad_setting_names_the_fix(name, settings, advice):
 
 
 @pytest.mark.parametrize(
-    ("rewards", "scale", "start"),
-    [([0, 1, 1, np.nan], 1, 0.5), ([-10, 2, 2], 10, -4), ([1, 2, 6], 6, 3), ([np.nan], 1, 0)],
+    ("rewards", "scale", "start", "cumulative_scale"),
+    [
+        ([0, 1, 1, np.nan], 1, 0.5, 1),
+        ([-1, 1, 1], 1, 0, 1),
+        ([-5, 0, 0, 5], 5, 0, 5),
+        ([-10, 2, 2], 12, -4, 12),
+        ([995, 1005], 10, 1000, 1000),
+        ([0, 1] * 50 + [4, 1000, -500], 1, 0.5, 1),
+        ([0] * 500 + [1], 1, 0.5, 1),
+        ([0, 2, 3] * 9, 6 ** (1 / 3), 5 / 3, 6 ** (1 / 3)),
+        ([np.nan], 1, 0, 1),
+    ],
 )
-def test_the_scale_and_start_come_from_the_rewards(rewards, scale, start):
+def test_the_scale_and_start_come_from_the_rewards(rewards, scale, start, cumulative_scale):
     delta, decay = (bayesrl.get_model(x).resolve(np.array(rewards)) for x in ("delta", "decay"))
-    assert (delta.reward_scale, delta.initial_value) == (scale, start)
-    assert (decay.reward_scale, decay.initial_value) == (scale, 0)
+    assert (delta.reward_scale, delta.initial_value) == pytest.approx((scale, start))
+    assert (decay.reward_scale, decay.initial_value) == pytest.approx((cumulative_scale, 0))
+
+
+def test_a_printed_model_says_what_its_priors_imply():
+    model = bayesrl.get_model("delta+softmax_beta", priors={"mu_beta": "Normal(-1, 0.5)"})
+    low, high = 50 * ndtr(-1 + 0.5 * np.array([-1.96, 1.96]))
+    assert f"the group's median is {low:.1f} to {high:.1f}" in str(model)
 
 
 def test_a_parameter_that_is_fixed_by_default_can_be_freed():

@@ -95,7 +95,8 @@ def named(model, points):
 def test_a_hand_worked_case(name):
     parameters, log_odds = WORKED[name]
     kernel = Kernel(
-        bayesrl.Trials.from_table(WORKED_TRIALS), bayesrl.get_model(name, initial_value=0)
+        bayesrl.Trials.from_table(WORKED_TRIALS),
+        bayesrl.get_model(name, initial_value=0, reward_scale=1),
     )
     point = np.array([[({"c": 1} | parameters)[p.name] for p in kernel.model.free]])
     tolerance = 1e-4 if name == "instance_based" else 1e-10

@@ -1,6 +1,9 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
+from subprocess import PIPE
 
 import pytest
 
@@ -108,3 +111,18 @@ def test_a_read_only_folder(tmp_path):
         pytest.skip("this user can write to a read-only folder")
     with pytest.raises(BayesrlError, match="Cannot write"):
         ResultsFolder(tmp_path / "out").check([])
+
+
+def test_a_second_run_is_refused_while_the_first_lives_and_clears_up_once_it_is_killed(tmp_path):
+    code = (
+        "import sys, pathlib; from bayesrl.reporting.folder import ResultsFolder\n"
+        "with ResultsFolder(pathlib.Path(sys.argv[1])).rewriting() as draft:\n"
+        "    print(draft.write('report.html', 'half'), flush=True); sys.stdin.read()"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, tmp_path], stdin=PIPE, stdout=PIPE) as first:
+        assert first.stdout.readline()
+        with pytest.raises(BayesrlError, match="Another run"):
+            write(tmp_path, SECOND)
+        first.kill()
+    write(tmp_path, SECOND)
+    assert contents(tmp_path) == SECOND

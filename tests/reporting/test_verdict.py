@@ -30,11 +30,10 @@ def test_no_clear_winner(twins):
     assert twins.path is None
 
 
-def test_ties_are_counted(twins):
-    assert "better BIC for 0 and" in repr(twins)
-    assert "with 6 tied" in repr(twins)
-    assert table_of(twins, "bic")["n_tied"][1] == 6
-    assert set(table_of(twins, "sensitivity")["n_tied"]) == {6}
+def test_bic_draws_no_conclusion_between_models_that_are_the_same_by_person(twins):
+    assert "BIC by person cannot tell" in repr(twins)
+    assert "tied" not in repr(twins) and "By mean BIC" not in repr(twins)
+    assert "log_bf_mean" not in table_of(twins, "bic")
 
 
 def test_the_python_rerun_gives_the_same_draws(twins, tmp_path, monkeypatch):

@@ -15,7 +15,11 @@ from bayesrl.checks.simulation.populations import draw_effects, draw_groups
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.task_library import TaskLike, get_task
 from bayesrl.engine.kernel import resolve
-from bayesrl.engine.simulation_rewards import NoRewardSourceError, reward_source
+from bayesrl.engine.simulation_rewards import (
+    NoRewardSourceError,
+    has_shared_schedule,
+    reward_source,
+)
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.inference.layout import build_hierarchy
@@ -49,7 +53,8 @@ class PredictiveCheck:
           the ``trial`` of the episode at which a curve's block starts.
         - ``observed`` and ``predicted``, each a mean over ``n_subjects``; ``lower`` and ``upper``,
           the 95% predictive interval; ``z``, the gap in SDs.
-        - ``misfit``: the gap is beyond chance, allowing for all the statistics of this unit.
+        - ``misfit``: the gap is beyond chance, allowing for all the statistics of this unit. Never
+          set on the reward curve of people who shared a schedule of rewards.
     calibration : DataFrame or None
         One step ahead only. A row a tenth of the probability scale: the mean ``predicted``
         probability, the ``observed`` share of its ``n`` offers that were taken, and ``lower`` and
@@ -213,11 +218,19 @@ def _check(
             reason = f" Free simulation was not possible. {error}"
     name = hierarchy.model.name
     if rewards is not None:
-        rows = table.fill(FreePlay(kernel, rewards), effects, seed, cores)
+        shared = has_shared_schedule(trials, rewards)
+        rows = table.fill(
+            FreePlay(kernel, rewards), effects, seed, cores, [REWARD_CURVE] if shared else []
+        )
         description = (
             "The model made its own choices on each person's offers and learned from its own "
             f"rewards, which came from {rewards.description}."
         )
+        if shared:
+            description += (
+                " People shared a schedule of rewards, whose runs of luck no model could predict, "
+                "so the reward curve is not counted against it."
+            )
         return PredictiveCheck(name, source, "free", rewards.kind, description, rows, None, seed)
     steps = OneStep(kernel)
     rows = table.fill(steps, effects, seed, cores)

@@ -43,7 +43,8 @@ class OneStep:
         for option, share in zip(self.offered[rows].T[..., None], shares, strict=False):
             choice += (option - choice) * ((left >= 0) & (option >= 0))
             left -= share
-        choice[trials.choice[rows] < 0] = -1
+        unscored = ~trials.scored[rows]
+        choice[unscored] = trials.choice[rows][unscored, None]
         return Play(choice, np.broadcast_to(np.nan, left.shape))
 
     def calibration(self) -> pd.DataFrame:
@@ -51,7 +52,9 @@ class OneStep:
         choice, offered = self.kernel.trials.choice[:, None], self.offered
         size = self.kernel.trials.n_offered[:, None]
         # A pair's second option would only mirror its first.
-        counted = (choice >= 0) & (np.arange(offered.shape[1]) < np.where(size > 2, size, size - 1))
+        counted = self.kernel.trials.scored[:, None] & (
+            np.arange(offered.shape[1]) < np.where(size > 2, size, size - 1)
+        )
         p = self.probability[counted].clip(0, 1)
         rows = pd.DataFrame({"p": p, "chosen": (offered == choice)[counted], "var": p * (1 - p)})
         bins = rows.groupby(np.minimum(p * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int))

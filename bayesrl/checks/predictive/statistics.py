@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from bayesrl.checks.choice_shares import phase_labels
+from bayesrl.data.midpoints import offer_midpoints
 from bayesrl.data.task_design import offered_options
 from bayesrl.data.trials import Trials
-from bayesrl.modeling.model import middle_reward
 
 SHARE, CURVE, REWARD_CURVE = "choice share", "choice curve", "reward curve"
 WIN_STAY, LOSE_SHIFT = "win-stay", "lose-shift"
@@ -32,7 +32,7 @@ class Behaviour:
     """The statistics that suit some trials, and which of them each row counts towards.
 
     Win-stay and lose-shift look back to the last choice from the same offered set in the episode.
-    A win is a reward above the middle of the observed rewards.
+    A win is a reward above the middle of that set's observed rewards.
 
     Parameters
     ----------
@@ -53,13 +53,13 @@ class Behaviour:
 
     def __init__(self, trials: Trials, own: Iterable[str] = ()) -> None:
         self.trials, self.offered = trials, offered_options(trials)
-        self.threshold = middle_reward(trials.reward)
+        self.threshold = offer_midpoints(trials)
         made, episode = trials.choice >= 0, np.cumsum(trials.new_episode) - 1
         rows = np.arange(len(trials))
         self.previous = np.full(len(trials), -1)
         earlier = pd.Series(rows[made]).groupby([episode[made], trials.menu[made]])
         self.previous[made] = earlier.shift(fill_value=-1)
-        self.previous[np.isnan(trials.reward[self.previous])] = -1
+        self.previous[np.isnan(trials.reward[self.previous]) | ~trials.scored] = -1
 
         size = int(np.ceil(np.median(np.bincount(episode)) / BLOCKS))
         block = np.minimum((rows - rows[trials.new_episode][episode]) // size, 2 * BLOCKS - 1)
@@ -81,10 +81,10 @@ class Behaviour:
         self.cells = pd.DataFrame(cells + [(name, "", "", "", 0) for name in own], columns=KEYS)
 
         # A share's curve follows it, block by block.
-        share = np.where(made[:, None], share[pairing], -1)
+        share = np.where(trials.scored[:, None], share[pairing], -1)
         self._row, place = np.nonzero(share >= 0)
         self._option, share = self.offered[self._row, place], share[self._row, place]
-        self._shown = np.flatnonzero(~np.isnan(trials.reward))
+        self._shown = np.flatnonzero(~np.isnan(trials.summarised_reward))
         first = trials.subject_index * len(self.cells)
         everyones = [0, 1, *range(n_common, len(self.cells))]
         keys = [
@@ -121,7 +121,7 @@ class Behaviour:
 
         rows = np.flatnonzero(self.previous[start:stop] >= 0)
         before, who = self.previous[start + rows] - start, self.trials.subject_index[start + rows]
-        won = (history.reward > self.threshold)[before]
+        won = (history.reward > self.threshold[start:stop, None])[before]
         stayed = play.choice[rows] == history.choice[before]
         # Each subject's first entries are win-stay and lose-shift.
         for cell, (after, did) in enumerate([(won, stayed), (~won, ~stayed)]):

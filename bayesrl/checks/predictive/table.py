@@ -69,9 +69,18 @@ class PredictiveTable:
         self.behaviour = Behaviour(trials, statistics)
 
     def fill(
-        self, source: FreePlay | OneStep, effects: np.ndarray, seed: int, cores: int | None
+        self,
+        source: FreePlay | OneStep,
+        effects: np.ndarray,
+        seed: int,
+        cores: int | None,
+        unjudged: Sequence[str] = (),
     ) -> pd.DataFrame:
-        """Replicate every subject at ``effects[draw, subject]``, and give the table."""
+        """Replicate every subject at ``effects[draw, subject]``, and give the table.
+
+        The ``unjudged`` statistics are tabulated, and are never a misfit.
+        """
+        judged = ~self.behaviour.cells["statistic"].isin(unjudged).to_numpy()
         trials, behaviour, runs = self.trials, self.behaviour, 1 + len(effects)
 
         def measure(subjects: range) -> tuple[slice, np.ndarray, np.ndarray]:
@@ -86,7 +95,11 @@ class PredictiveTable:
             observed = self._measure(subjects, real, real)
             values = np.hstack([observed, self._measure(subjects, play, history)])
             entries = slice(*behaviour.bounds[[subjects.start, subjects.stop]])
-            return entries, values, _summarise(values, behaviour.subject[entries])
+            return (
+                entries,
+                values,
+                _summarise(values, behaviour.subject[entries], judged[behaviour.cell[entries]]),
+            )
 
         pools = {level: _Pool(behaviour, labels, runs) for level, labels in self.groups.items()}
         firsts = np.flatnonzero(changes(trials.bounds[:-1] * runs // _CHOICES_A_BATCH)).tolist()
@@ -102,7 +115,7 @@ class PredictiveTable:
                     pool.add(entries, *terms)
         parts = []
         for level, pool in pools.items():
-            results = _summarise(ratio(pool.sums, pool.counts), pool.unit)
+            results = _summarise(ratio(pool.sums, pool.counts), pool.unit, judged[pool.cell])
             rows = self._rows(level, pool.labels[pool.unit], pool.cell, results, pool.counts[:, 0])
             parts.append(rows[pool.unit >= 0])
         units = trials.subjects.astype("str")[behaviour.subject]
@@ -137,7 +150,7 @@ class PredictiveTable:
         return np.transpose(own)
 
 
-def _summarise(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
+def _summarise(values: np.ndarray, unit: np.ndarray, judged: np.ndarray) -> np.ndarray:
     """Give `_RESULTS` for [statistic, run], whose first run is the observed one.
 
     A statistic is a misfit if it is further out, in SDs, than the furthest of its unit's statistics
@@ -152,7 +165,7 @@ def _summarise(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
     z[undefined], z[n == 0] = 0, 0
     # The observed run counts like a replicate, so a statistic that barely varies cannot explode.
     z /= (np.sqrt((z**2).sum(axis=1) / (n + 1)) + 1e-9)[:, None]
-    firsts = changes(unit)
-    furthest = np.sort(np.maximum.reduceat(abs(z[:, 1:]), np.flatnonzero(firsts)), axis=1)
+    firsts, distance = changes(unit), abs(z) * judged[:, None]
+    furthest = np.sort(np.maximum.reduceat(distance[:, 1:], np.flatnonzero(firsts)), axis=1)
     limit = furthest[np.cumsum(firsts) - 1, int(INTERVAL * furthest.shape[1])]
-    return np.column_stack([values[:, 0], predicted, lower, upper, z[:, 0], abs(z[:, 0]) > limit])
+    return np.column_stack([values[:, 0], predicted, lower, upper, z[:, 0], distance[:, 0] > limit])

@@ -110,7 +110,7 @@ def simulate(
         points = parameter_table(kernel.model, stated, subjects)
         values = pd.DataFrame(points, subjects, [p.name for p in kernel.model.free])
         group = pd.Series(dtype=float)
-    player = Player(kernel, reward_source(stage.trials, stage.task))
+    player = Player(kernel, reward_source(stage.trials, stage.task, stage.origin))
     played = play_once(player, points, rng)
     state = {f.name: getattr(played, f.name) for f in fields(Trials)}
     state["notes"] = _notes(kernel.model, player, seed)

@@ -13,7 +13,7 @@ from bayesrl.data.task_design import repeat_subjects, task_design
 from bayesrl.data.task_library import TaskLike, get_task
 from bayesrl.data.trials import Trials
 from bayesrl.engine.kernel import resolve
-from bayesrl.engine.simulation_rewards import TaskRewards
+from bayesrl.engine.simulation_rewards import Origin, TaskRewards
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.inference.layout import build_hierarchy
@@ -22,6 +22,8 @@ from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 
 DEFAULT_SUBJECTS = 30
+# Enough for a reward that comes once in a thousand trials to be seen.
+_TRIALS_FOR_A_SCALE = 10_000
 
 
 def read_design(
@@ -41,11 +43,10 @@ def read_design(
 def resolve_for_task(model: Model, task: Task) -> Model:
     """State the reward scale and starting value from the task alone, whatever is then chosen."""
     rng = np.random.default_rng(0)
-    trials = task_design(task, -(-2000 // task.n_trials), rng)
+    trials = task_design(task, -(-_TRIALS_FOR_A_SCALE // task.n_trials), rng)
     source = TaskRewards(task, trials)
-    rewards = source.draw(rng, slice(None), 1)[source.index >= 0]
-    possible = [payoff.outcomes[0] for payoff in source.payoffs]
-    return model.resolve(np.concatenate([rewards.ravel(), *possible]))
+    paid = source.draw(rng, slice(None), 1)[..., 0]
+    return resolve(model, trials, np.where(source.index >= 0, paid, np.nan))
 
 
 def usual_subjects(design: Task | Trials, model: ModelLike | Fit) -> int:
@@ -65,6 +66,8 @@ class Stage:
         That of the fit which is simulated from.
     rows : ndarray or None
         Where the trials are that fit's own, the row of it behind each.
+    origin : tuple or None
+        The real trials that these are copied from, and the row behind each.
     """
 
     trials: Trials
@@ -72,6 +75,7 @@ class Stage:
     model: Model
     fitted: Hierarchy | None
     rows: np.ndarray | None = None
+    origin: Origin | None = None
 
     @classmethod
     def lay_out(
@@ -88,9 +92,8 @@ class Stage:
         trials, rows = design, np.arange(len(design))
         if count != design.n_subjects:
             trials, rows = repeat_subjects(design, np.arange(count) % design.n_subjects)
-        return cls(
-            trials, task, model, fitted, rows if fitted and _is_own(fitted, design) else None
-        )
+        own = rows if fitted and _is_own(fitted, design) else None
+        return cls(trials, task, model, fitted, own, (design, rows))
 
     def relabelled(self, subjects: pd.Index) -> Self:
         """Give the subjects these labels."""

@@ -12,7 +12,8 @@ from bayesrl.checks.studies.replication import Origins, Replicate, Replicated, S
 from bayesrl.checks.studies.scenario import Scenario
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws, Hierarchy
-from bayesrl.inference.mle import fit_mle
+from bayesrl.inference.mle import maximise
+from bayesrl.inference.mle_inputs import Inputs
 from bayesrl.inference.results import Fit
 
 type Criterion = Literal["loo", "bic"]
@@ -101,7 +102,7 @@ class Comparing(Replicate):
         """Score each subject under each rival."""
         parts = [
             elpd(fit)[["loo", "reliable"]].assign(
-                bic=fit_mle(fit.trials, fit.model, cores=fit.settings.cores)["bic"], fitted=name
+                bic=maximise(Inputs.of(fit.hierarchy), fit.settings.cores)["bic"], fitted=name
             )
             for name, fit in zip(self.rivals, fits, strict=True)
         ]

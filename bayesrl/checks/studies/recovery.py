@@ -9,7 +9,8 @@ import pandas as pd
 
 from bayesrl.checks.studies.replication import Origins, Replicate, Replicated, Setup
 from bayesrl.inference.hierarchy import Draws
-from bayesrl.inference.mle import fit_mle
+from bayesrl.inference.mle import maximise
+from bayesrl.inference.mle_inputs import Inputs
 from bayesrl.inference.posterior import flatten, group_variables, name_draws
 from bayesrl.inference.results import Fit
 from bayesrl.stats.intervals import interval
@@ -81,7 +82,7 @@ def _correlation(x: pd.Series, y: pd.Series) -> float:
 class _Estimating(Replicate):
     def measure(self, fits: list[Fit], truth: Draws, rng: np.random.Generator) -> pd.DataFrame:
         (fit,) = fits
-        true, mle = name_draws(fit.hierarchy, truth), fit_mle(fit.trials, fit.model, cores=1)
+        true, mle = name_draws(fit.hierarchy, truth), maximise(Inputs.of(fit.hierarchy), 1)
         own = [p.name for p in fit.model.free if not p.shared]
         parts = []
         for variable in [*(fit.posterior[name] for name in own), *group_variables(fit.posterior)]:

@@ -15,7 +15,7 @@ from bayesrl.data.task import Task
 from bayesrl.data.task_design import repeat_subjects, task_design
 from bayesrl.data.trials import Trials
 from bayesrl.engine.simulation import Player
-from bayesrl.engine.simulation_rewards import reward_source
+from bayesrl.engine.simulation_rewards import Origin, reward_source
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.formulas import Structure
 from bayesrl.inference.hierarchy import Draws, Hierarchy
@@ -98,10 +98,11 @@ class Scenario:
 
     def simulate(self, rng: np.random.Generator) -> tuple[Hierarchy, Draws]:
         """Give the very hierarchy that made some simulated trials, holding them, and the truth."""
-        hierarchy = self.lay_out(self._trials(rng))
+        trials, origin = self._trials(rng)
+        hierarchy = self.lay_out(trials)
         group = self._group(hierarchy, rng)
         effects = draw_effects(hierarchy, group[None], rng)
-        player = Player(hierarchy.kernel(), reward_source(hierarchy.trials, self.task))
+        player = Player(hierarchy.kernel(), reward_source(trials, self.task, origin))
         played = play_once(player, effects[0], rng)
         return replace(hierarchy, trials=played), Draws(group[None, None], effects[None])
 
@@ -112,17 +113,18 @@ class Scenario:
             formulas[self.effect.parameter] = ARM
         return build_hierarchy(trials, self.model, replace(self.structure, formulas=formulas))
 
-    def _trials(self, rng: np.random.Generator) -> Trials:
-        trials, count = self.design, self.n_subjects
+    def _trials(self, rng: np.random.Generator) -> tuple[Trials, Origin | None]:
+        trials, count, origin = self.design, self.n_subjects, None
         if isinstance(trials, Task):
             trials = task_design(trials, count, rng)
         elif count != trials.n_subjects:
             # Evenly through the file, so that its groups and experiments keep their shares.
-            trials = repeat_subjects(trials, np.arange(count) * trials.n_subjects // count)[0]
+            copy, rows = repeat_subjects(trials, np.arange(count) * trials.n_subjects // count)
+            trials, origin = copy, (trials, rows)
         if self.effect:
             arms = np.array(["first", "second"])[trials.subject_index % 2]
             trials = replace(trials, table=trials.table.assign(**{ARM: arms}))
-        return trials
+        return trials, origin
 
     def _group(self, hierarchy: Hierarchy, rng: np.random.Generator) -> np.ndarray:
         names = [term.name for term in hierarchy.terms]

@@ -10,6 +10,8 @@ from bayesrl.data.reading import cells, people
 from bayesrl.data.reading.choice_guards import check_choices
 from bayesrl.data.reading.choices import read_choices
 from bayesrl.data.reading.covariates import read_covariates
+from bayesrl.data.reading.episodes import settle_returning_episodes
+from bayesrl.data.reading.forced import read_forced
 from bayesrl.data.reading.layout import Layout
 from bayesrl.data.reading.mapping import note_guesses, open_reader, probabilistic_selection
 from bayesrl.data.reading.order import play_order, settle_trial_id
@@ -60,7 +62,9 @@ def trials_from_reader(reader: Reader) -> Trials:
     if choices.offered is not None:
         table["offered"] = choices.offered
     table |= {"choice": choices.chosen, **rewards}
-    order = play_order(reader, labels, continued, rank)
+    if (forced := read_forced(reader, choices.chosen)) is not None:
+        table["forced"] = forced.astype(np.int64)
+    order = settle_returning_episodes(reader, labels, play_order(reader, labels, continued, rank))
     if "block" in reader.roles and "episode" not in labels:
         reader.note(
             f"Learning carries on across {listing(reader.roles['block'])}: such a column alone "
@@ -68,7 +72,7 @@ def trials_from_reader(reader: Reader) -> Trials:
         )
     table |= read_covariates(reader, set(table), losses)
     frame = pd.DataFrame(table, index=rows.frame.index, copy=False).iloc[order]
-    trials = Trials.from_table(frame, choices.options)
+    trials = Trials.from_table(frame, choices.options, ["forced"] if forced is None else [])
     check_blank_codes(reader, trials)
     check_running_total(reader, trials)
     return replace(trials, notes=tuple(rows.notes))

@@ -42,7 +42,7 @@ SPELLINGS = {
     "loss": (["loss", "losses", "lose"], ["penalty", "penalties"]),
 }
 BLOCKS = [*_numbered("visit", "day", "session", "run", "game", "block"), "blocklabel"]
-_ROLES = [*SPELLINGS, "block", "outcomes", "forgone"]
+_ROLES = [*SPELLINGS, "block", "outcomes", "forgone", "forced"]
 _SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block", "outcomes"}
 
 

@@ -18,7 +18,11 @@ def read_covariates(reader: Reader, filled: set[str], losses: list[str]) -> dict
     for role, names in reader.roles.items():
         copied = role in ("subject", "trial", "reward", "offered") or role.startswith("reward_")
         copied |= role == "choice" and not reader.layout.positions
-        if role in filled and len(names) == 1 and (copied or usual_role(names[0]) == role):
+        if (
+            role in filled
+            and len(names) == 1
+            and (copied or role in (names[0], usual_role(names[0])))
+        ):
             replaced.add(names[0])
     columns = {}
     for name in reader.rows.frame:
@@ -33,7 +37,8 @@ def _would_take_a_role(reader: Reader, name: str, filled: set[str]) -> bool:
     """Tell whether a covariate would be misread if the trial table were read again."""
     role = usual_role(name)
     if role in (None, "gain", "loss"):
-        return name.startswith("reward_") and name in {*filled, *reader.layout.columns}
+        is_role = name == "forced" or name.startswith("reward_")
+        return is_role and name in {*filled, *reader.layout.columns}
     return role == "reward" or role not in filled or name_key(name) == role
 
 

@@ -89,6 +89,7 @@ class Layout(Settings):
     # Answers to what a file leaves open
     same_id: Literal["different_people", "new_episode", "continue"] | None = None
     blocks: Literal["new_episode", "continue"] | None = None
+    episodes: Literal["new_episode", "continue"] | None = None
     match_case: bool | None = None
     # The file's format, where it is not evident
     header: bool | list[str] | None = None

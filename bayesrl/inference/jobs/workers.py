@@ -93,24 +93,29 @@ def run_on_dask(jobs: Mapping[int, Job], deliver: Deliver, scheduler: Any) -> No
                     f"Cannot connect to a Dask scheduler at {scheduler} ({error}). Start one as "
                     "docs/recovery-and-clusters.md shows, and give the address that it prints."
                 ) from None
-        # As tasks, unlike scattered data, these outlive the worker that holds them.
-        sent = {k: client.submit(bytes, blob, pure=False) for k, blob in _packed(jobs).items()}
-        futures = {
-            client.submit(_perform, sent[id(job.work)], code_key(), job.number, 1, pure=False): i
-            for i, job in jobs.items()
-        }
-        stack.callback(lambda: [future.release() for future in (*futures, *sent.values())])
-        for future in distributed.as_completed(futures, loop=client.loop):
-            try:
-                outcome = future.result()
-            except distributed.KilledWorker:
-                outcome = Failure("Every worker that tried it died, most likely out of memory.")
-            except (distributed.CancelledError, OSError) as error:
-                raise BayesrlError(
-                    f"The cluster was lost ({error}). Run this again; results that were saved "
-                    "are kept."
-                ) from None
-            deliver(futures.pop(future), outcome)
+        try:
+            # As tasks, unlike scattered data, these outlive the worker that holds them.
+            sent = {k: client.submit(bytes, blob, pure=False) for k, blob in _packed(jobs).items()}
+            futures = {
+                client.submit(
+                    _perform, sent[id(job.work)], code_key(), job.number, 1, pure=False
+                ): i
+                for i, job in jobs.items()
+            }
+            stack.callback(lambda: [future.release() for future in (*futures, *sent.values())])
+            for future in distributed.as_completed(futures, loop=client.loop):
+                try:
+                    outcome = future.result()
+                except distributed.KilledWorker:
+                    outcome = Failure("Every worker that tried it died, most likely out of memory.")
+                deliver(futures.pop(future), outcome)
+        except BayesrlError:
+            raise
+        except Exception as error:  # jobs catch their own, and Dask's have no common base
+            raise BayesrlError(
+                f"The cluster was lost ({error or type(error).__name__}). Run this again; results "
+                "that were saved are kept."
+            ) from None
 
 
 def _packed(jobs: Mapping[int, Job]) -> dict[int, bytes]:

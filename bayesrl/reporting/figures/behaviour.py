@@ -51,6 +51,7 @@ def draw_choice_shares(shares: pd.DataFrame, tests: pd.DataFrame) -> Figure:
         margin = stdtrit(len(share) - 1, 0.975) * share.sem()
         ends = np.clip(share.mean() + np.array([0, -margin, margin]), 0, 1)
         style.interval(axes, row, ends, style.OBSERVED)
-    style.name_rows(axes, (pair_name(*pair) for pair in pairs), wrap=40)
+    short = style.short_names(option for pair in pairs for option in pair[1:])
+    style.name_rows(axes, (pair_name(phase, short[a], short[b]) for phase, a, b in pairs), wrap=40)
     axes.set(xlim=(-0.02, 1.02), xlabel="Share of choices (the dashed line is chance)")
     return figure

@@ -59,13 +59,15 @@ def plot_subject_evidence(fits: Fits) -> Figure:
         ("Predicted from the group", "elpd difference"): analysis.subject_elpd[pair],
         ("Fitted alone", "BIC difference"): -analysis.bic[pair],
     }
-    figure, panels = style.panels(2, 2, 2.3)
+    if pair[1] in analysis.alike_by_bic:
+        scores.popitem()
+    figure, panels = style.panels(len(scores), 2, 2.3)
     for axes, ((title, measure), table) in zip(panels, scores.items(), strict=True):
         lead = np.sort(table[pair[0]] - table[pair[1]])[::-1]
         split = Split.of(table, *pair)
         for name, bars, n in zip(pair, (lead.clip(0), lead.clip(None, 0)), split, strict=False):
             # Matplotlib leaves out a label that starts with _, so a space comes first.
-            text = f" {style.label(name, 24)} better: {people(n)}"
+            text = f" {style.label(name, 28)} better: {people(n)}"
             edges = np.arange(len(lead) + 1)
             axes.stairs(bars, edges, fill=True, color=looks[name].colour, label=text)
         if split.tied:

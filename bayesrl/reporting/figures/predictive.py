@@ -56,6 +56,20 @@ def rate_name(statistic: str, phase: str, offered: str, option: str) -> str:
     return f"{phase}: " * bool(phase) + choice
 
 
+def _short_rate_names(keys: Sequence[tuple[str, str, str, str]]) -> list[str]:
+    """Name some rows with their options shortened, each by itself."""
+    short = style.short_names(label for key in keys for label in key[2].split("|"))
+    return [
+        rate_name(
+            statistic,
+            phase,
+            "|".join(map(short.__getitem__, offered.split("|"))),
+            short.get(option, ""),
+        )
+        for statistic, phase, offered, option in keys
+    ]
+
+
 @style.styled
 def plot_predictive(checks: Checks, by: str = ALL) -> Figure:
     """Draw observed choice shares, win-stay and lose-shift beside their 95% predictive intervals.
@@ -91,7 +105,7 @@ def plot_predictive(checks: Checks, by: str = ALL) -> Figure:
         axes.grid(axis="y", which="minor", color=style.PALE, linewidth=0.5)
         axes.tick_params(axis="y", which="both", length=0)
         axes.set_title("" if by == ALL else style.label(f"{by} {unit}", 60 // len(units)))
-    style.name_rows(panels[0], (rate_name(*key) for key in keys), wrap=32)
+    style.name_rows(panels[0], _short_rate_names(list(keys)), wrap=32)
     figure.supxlabel("Share of choices")
     style.legend(figure, {"observed": style.Look(style.INK, "|")} | looks)
     return figure
@@ -123,7 +137,7 @@ def plot_learning_curves(checks: Checks) -> Figure:
     if not keys:
         raise BayesrlError("These checks have no learning curves.")
     figure, panels = style.panels(len(keys), 4 if len(keys) in (7, 8) else 3, 1.7)
-    for axes, key in zip(panels, keys, strict=True):
+    for axes, key, rate in zip(panels, keys, _short_rate_names(keys), strict=True):
         for place, (name, own) in enumerate(curves.items()):
             if key in own:
                 _curve(axes, own[key], "predicted", looks[name])
@@ -131,7 +145,7 @@ def plot_learning_curves(checks: Checks) -> Figure:
                     ends = (own[key][column] for column in ("trial", "lower", "upper"))
                     axes.fill_between(*ends, color=looks[name].colour, alpha=0.2, linewidth=0)
         _curve(axes, first[key], "observed", style.OBSERVED)
-        title = rate_name(*key) if key[0] == CURVE else "mean reward"
+        title = rate if key[0] == CURVE else "mean reward"
         axes.set_title(style.label(title, 22), fontweight="normal")
         axes.locator_params(axis="x", nbins=4, integer=True)
     if shares := [axes for axes, key in zip(panels, keys, strict=True) if key[0] == CURVE]:

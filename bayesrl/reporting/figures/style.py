@@ -2,10 +2,13 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -100,14 +103,35 @@ def styled[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     return wrapper
 
 
-def label(text: object, most: int = 32) -> str:
-    """Make a user's label fit, and keep Matplotlib from reading it as mathematics."""
-    return _shortened(text, most).replace("$", r"\$")
+def label(text: object, width: int = 32, lines: int = 3) -> str:
+    """Wrap a user's label, and keep Matplotlib from reading it as mathematics.
+
+    Only its end is ever cut: joining its two ends could spell another label.
+    """
+    parts = textwrap.wrap(printable(text), width, break_on_hyphens=False)
+    if len(parts) > lines:
+        parts[lines - 1 :] = [f"{' '.join(parts[lines - 1 :])[: width - 1]}…"]
+    return "\n".join(parts).replace("$", r"\$")
 
 
-def _shortened(text: object, most: int) -> str:
-    shown = printable(text)
-    return shown if len(shown) <= most else f"{shown[: most // 2]}…{shown[1 - most // 2 :]}"
+def short_names(labels: Iterable[str], most: int = 14) -> dict[str, str]:
+    """Shorten long labels, such as paths, to the part in which they differ. No two become alike."""
+    full = list(dict.fromkeys(labels))
+    long = [text for text in full if len(text) > most]
+    words = [re.split(r"(?<=[\W_])|(?=[\W_])", text) for text in long]
+    ends = map(_words_in_common, (words, [parts[::-1] for parts in words]))
+    head, tail = ends if len(long) > 1 else (0, 0)
+    short = {text: text for text in full}
+    for text, parts in zip(long, words, strict=True):
+        before, after = "".join(parts[:head]), "".join(parts[max(head, len(parts) - tail) :])
+        core = text[len(before) : len(text) - len(after)]
+        short[text] = f"{'…' if before else ''}{core[:most]}{'…' if after or core[most:] else ''}"
+    alike = Counter(short.values())
+    return {text: name if alike[name] == 1 else text for text, name in short.items()}
+
+
+def _words_in_common(words: list[list[str]]) -> int:
+    return len([*takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))])
 
 
 def canvas(height: float) -> Figure:
@@ -129,8 +153,7 @@ def panels(n: int, across: int, height: float, **shared: Any) -> tuple[Figure, l
 
 def name_rows(axes: Axes, names: Iterable[object], wrap: int = 26) -> None:
     """Label rows 0, 1, ... from the top down, on two lines if a name is longer than ``wrap``."""
-    lines = (textwrap.wrap(_shortened(name, 2 * wrap - 4), wrap) for name in names)
-    labels = ["\n".join(label(line, 2 * wrap) for line in parts) for parts in lines]
+    labels = [label(name, wrap, lines=2) for name in names]
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)

@@ -70,6 +70,7 @@ def behaviour(analysis: Analysis) -> Section:
 def _data(trials: Trials) -> Table:
     rows = pd.DataFrame({"subject": trials.subject_index, "reward": trials.reward})
     rows["missed"] = trials.choice < 0
+    rows["forced"] = (trials.choice >= 0) & ~trials.scored
     rows["unshown"] = (trials.choice >= 0) & np.isnan(trials.reward)
     rows["experiment"] = trials.table["experiment"].array if "experiment" in trials.table else ""
     rows["phase"] = phase_labels(trials).array
@@ -77,6 +78,7 @@ def _data(trials: Trials) -> Table:
         n_subjects=("subject", "nunique"),
         n_trials=("subject", "size"),
         n_missed=("missed", "sum"),
+        n_forced=("forced", "sum"),
         n_without_feedback=("unshown", "sum"),
         mean_reward=("reward", "mean"),
     )
@@ -86,10 +88,14 @@ def _data(trials: Trials) -> Table:
         "n_subjects": Column("People", ","),
         "n_trials": Column("Trials", ","),
         "n_missed": Column("Missed", ","),
+        "n_forced": Column("Forced", ","),
         "n_without_feedback": Column("No feedback", ","),
         "mean_reward": Column("Mean reward", ",.4g"),
     }
-    caption = "A missed trial is not scored. A choice without feedback is scored like any other."
+    caption = (
+        "A missed trial is not scored. Nor is a forced one, or an offer of one option, though both "
+        "teach. A choice without feedback is scored like any other."
+    )
     return Table("data", "The data", caption, data.reset_index(), columns, main=True)
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.bic_sensitivity import TIE, wins
+from bayesrl.checks.bic_sensitivity import TIE, alike_text, wins
 from bayesrl.checks.comparison import Unit, elpd
 from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, Split
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
@@ -131,12 +131,12 @@ def _add_selection(section: Section, analysis: Analysis) -> None:
 
 def _bic(analysis: Analysis) -> Table:
     bic, best = analysis.bic, analysis.ranking[0]
-    lowest, rows = wins(-bic), []
+    lowest, rows = wins(-bic.drop(columns=analysis.alike_by_bic)), []
     for name in analysis.ranking:
         mle = analysis.mle[name]
         row = {"model": name, "mean_bic": bic[name].mean(), "mean_aic": mle["aic"].mean()}
-        row |= {"n_lowest": lowest[name], "n_on_bound": mle["on_bound"].sum()}
-        if name != best:
+        row |= {"n_lowest": lowest.get(name), "n_on_bound": mle["on_bound"].sum()}
+        if name not in (best, *analysis.alike_by_bic):
             row["mean_delta_bic"] = (bic[name] - bic[best]).mean()
             row["log_bf_mean"] = bic_bf(bic[name].mean(), bic[best].mean()).log_bf10
             ahead, behind, tied = Split.of(-bic, best, name)
@@ -163,6 +163,8 @@ def _bic(analysis: Analysis) -> Table:
             f"and the Bayes factor (BF) from the mean is the evidence for {best} in the average "
             f"person. {TIES}"
         )
+    if analysis.alike_by_bic:
+        caption += f" {alike_text(best, analysis.alike_by_bic)}"
     if "log_bf_count" in data:
         caption += " The BF from the count is the evidence that the others do not divide evenly."
     return Table("bic", "Each person fitted alone", caption, data, columns, main=True)

@@ -35,7 +35,7 @@ _FOREST = (
     "median person, and lines are 95% intervals. An effect whose line crosses the dashed 0 could "
     "go either way."
 )
-_WHOLE = "BF10 is the evidence for the model with the term, over the same model without it."
+_WHOLE = "BF10 is for the model with the term on the probit scale, over the same model without it."
 _SAVAGE_DICKEY = "Savage-Dickey density ratios on the probit scale (Wagenmakers et al., 2010)"
 
 
@@ -69,8 +69,20 @@ def _add_effects(section: Section, analysis: Analysis) -> None:
         caption += f" Each panel shows its first {MAX_ROWS} rows."
     draw = partial(draw_contrasts, tables[best], looks(analysis.fits)[best])
     columns = {"parameter": PARAMETER, "contrast": Column("Level or effect"), **INTERVAL_COLUMNS}
-    columns |= {"p_direction": Column("P(direction)", ".3f"), "log_bf10": BF10}
-    guide = f"P(direction) is the probability of the likelier sign. {BF_GUIDE}"
+    columns |= {
+        "mean": Column("Mean, own scale", significant),
+        "p_direction": Column("P(direction)", ".3f"),
+        "probit_mean": Column("Mean, probit scale", significant),
+        "probit_lower": Column("2.5%", significant),
+        "probit_upper": Column("97.5%", significant),
+        "log_bf10": BF10._replace(heading="BF10, probit scale"),
+    }
+    guide = (
+        "The first interval and P(direction), the probability of the likelier sign, are on the "
+        "parameter's own scale. The second interval and BF10 are on the probit scale, where "
+        "effects add. The two can disagree near an end of the range, and for interactions. "
+        f"{BF_GUIDE}"
+    )
     whole = {"parameter": PARAMETER, "term": Column("Term"), "log_bf10": BF10}
     section.blocks += [
         Heading("Effects on the parameters"),

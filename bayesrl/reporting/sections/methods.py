@@ -49,6 +49,13 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
         for name, model in analysis.models.items()
         if model.description
     ]
+    implied = [
+        f"{name}, {p.name}: {p.implied_text}."
+        for name, model in analysis.models.items()
+        for p in model.free
+    ]
+    if implied:
+        blocks += [Heading("What the priors imply, on each parameter's own scale"), Items(implied)]
     blocks += [Heading("The models and their sources"), Items(rules)] * bool(rules)
     return Section("Methods", [*blocks, Heading("To run it again"), *_rerun(analysis)])
 

@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from bayesrl.checks.latents import latents
+from bayesrl.engine.likelihood import lacking_text, without_their_rewards
 from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
 from bayesrl.reporting.figures.style import thinning
@@ -40,6 +41,9 @@ def parameters(analysis: Analysis) -> Section | None:
     section = Section("Parameters", [overview, _typical(analysis)])
     best = next(name for name in analysis.ranking if name in analysis.groups)
     for name in analysis.groups:
+        section.blocks += [f"{name}: {text}" for text in analysis.fits[name].range_ends]
+        for parameter in without_their_rewards(analysis.models[name], analysis.trials):
+            section.blocks.append(f"{name}: {lacking_text(parameter)}")
         if uninformed := analysis.fits[name].uninformed:
             said = f"The data did not inform {series(uninformed)} in {name}: do not interpret "
             said += "its estimates." if len(uninformed) == 1 else "their estimates."

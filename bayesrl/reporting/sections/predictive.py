@@ -113,7 +113,7 @@ def _summary(checks: dict[str, PredictiveCheck], kind: str) -> Table:
         overall = check.overall
         row = {"model": name, "n_summaries": len(overall), "n_missed": overall["misfit"].sum()}
         if not check.passed:
-            worst = overall.loc[overall["z"].abs().idxmax()]
+            worst = overall.loc[overall["z"][overall["misfit"]].abs().idxmax()]
             row |= {"clearest_miss": describe_statistic(worst), **worst[["observed", "predicted"]]}
         rows.append(row)
     columns = {

@@ -34,9 +34,9 @@ def sensitivity(analysis: Analysis) -> Section | None:
 
 def _add_specifications(section: Section, analysis: Analysis) -> None:
     cores = analysis.sampling.cores
-    found = bic_sensitivity(analysis.trials, analysis.models, bic=analysis.bic, cores=cores)
+    found = bic_sensitivity(analysis.trials, analysis.fits, bic=analysis.bic, cores=cores)
     section.blocks += [Heading("Starting values and phases"), found.verdict]
-    if len(found.margins) == 1:
+    if len(found.margins) <= 1:
         return
     (section.findings if found.robust else section.doubts).append(found.verdict)
     section.blocks += _specifications(found, analysis.models)
@@ -74,7 +74,7 @@ def _specifications(found: BicSensitivity, models: dict[str, Model]) -> list[Tab
 
 def _closest_rivals(found: BicSensitivity) -> pd.DataFrame:
     """Give a row a specification, with how people divide between the leader and that rival."""
-    rivals = found.table[found.table["model"] != found.best].sort_values("bic_diff", kind="stable")
+    rivals = found.rivals.sort_values("bic_diff", kind="stable")
     closest = rivals.drop_duplicates(["phases", "start"]).sort_index().drop(columns="n_best")
     bic = dict(iter(found.subjects.groupby(["phases", "start"])))
     splits = [Split.of(-bic[r.phases, r.start], found.best, r.model) for r in closest.itertuples()]
@@ -112,9 +112,9 @@ def _add_priors(section: Section, analysis: Analysis) -> None:
 
 def _add_generalisation(section: Section, analysis: Analysis, train: Part) -> None:
     test = analysis.about.test
-    found = generalisation(analysis.trials, analysis.models, train, test, **vars(analysis.sampling))
+    found = generalisation(analysis.trials, analysis.fits, train, test, **vars(analysis.sampling))
     how = (
-        f"Each model was fitted again, as one population, to the trials where {_words(train)}, and "
+        f"Each model was fitted again to the trials where {_words(train)}, and "
         f"scored on {f'those where {_words(test)}' if test else 'the rest'}"
     )
     columns = {

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from bayesrl.checks.bic_sensitivity import alike_text
 from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, Split
 from bayesrl.reporting.text import people, series
 
 TARGETS = {"subject": "a new person's choices", "trial": "one more choice by a known person"}
 # Standard errors of elpd differences are too small in small samples (Sivula et al. 2025).
 FEW_PEOPLE = 20
+_MOST_AT_ENDS = 3
 
 
 def contenders(table: pd.DataFrame) -> list[str]:
@@ -57,7 +59,9 @@ def findings(analysis: Analysis) -> list[str]:
         said += [
             f"Of the {people(trials.n_subjects)}, {best} better predicts {by_loo.ahead:,} and "
             f"{rival} {by_loo.behind:,}{_ties(by_loo)}.",
-            f"When each is fitted alone, {best} has the better BIC for {by_bic.ahead:,} and "
+            alike_text(best, [rival])
+            if rival in analysis.alike_by_bic
+            else f"When each is fitted alone, {best} has the better BIC for {by_bic.ahead:,} and "
             f"{rival} for {by_bic.behind:,}{_ties(by_bic)}.",
         ]
     return said
@@ -70,7 +74,7 @@ def _ties(split: Split) -> str:
 def _probabilities(analysis: Analysis) -> tuple[float, float]:
     """Give the geometric mean probability of a choice, under the best model and by guessing."""
     trials = analysis.trials
-    offered = trials.n_offered[trials.choice >= 0]
+    offered = trials.n_offered[trials.scored]
     per_choice = analysis.comparison["elpd"].iloc[0] / len(offered)
     return np.exp(per_choice), np.exp(-np.log(offered).mean())
 
@@ -81,6 +85,12 @@ def doubts(analysis: Analysis) -> list[str]:
     typical, guessing = _probabilities(analysis)
     if round(typical, 3) <= round(guessing, 3):
         said.append("No model predicts better than guessing.")
+    pressed = [
+        f"{name}: {text}" for name in analysis.ranking for text in analysis.fits[name].range_ends
+    ]
+    said += pressed[:_MOST_AT_ENDS]
+    if len(pressed) > _MOST_AT_ENDS:
+        said.append(f"So do {len(pressed) - _MOST_AT_ENDS} more estimates; see Parameters.")
     if len(analysis.fits) == 1:
         return said
     by_trial = analysis.comparisons["trial"]
