@@ -89,11 +89,13 @@ def _implied_effects(parameter: Parameter, priors: dict[str, Prior]) -> str:
     shares = {"effect": 0.975, "sigma_effect": 0.95, "sigma_experiment": 0.95}
     sides = np.array([-0.5, 0.5])
     spans = [
-        f"{key} {parameter.span_text(centre + priors[key].quantiles(share) * sides)}"
+        f"{parameter.span_text(centre + priors[key].quantiles(share) * sides)} for {key}"
         for kind, share in shares.items()
         if (key := f"{kind}_{name}") in priors
     ]
-    return f"On its own scale, these allow gaps in {name} as wide as (95%): {', '.join(spans)}."
+    return (
+        f"On its own scale, these priors let {name} differ by as much as (95%): {', '.join(spans)}."
+    )
 
 
 def _check_size(designs: tuple[Design, ...], structure: Structure) -> None:

@@ -1,5 +1,6 @@
 """Where jobs run: in this process, in processes of its own, or on Dask."""
 
+import logging
 import os
 import pickle
 import signal
@@ -86,6 +87,10 @@ def run_on_dask(jobs: Mapping[int, Job], deliver: Deliver, scheduler: Any) -> No
     with ExitStack() as stack:
         client = scheduler
         if not isinstance(scheduler, distributed.Client):
+            # Our own client would log a traceback for each failure that is explained below.
+            log = logging.getLogger("distributed.client")
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
             try:
                 client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
             except (OSError, ValueError, TypeError) as error:
@@ -113,7 +118,7 @@ def run_on_dask(jobs: Mapping[int, Job], deliver: Deliver, scheduler: Any) -> No
             raise
         except Exception as error:  # jobs catch their own, and Dask's have no common base
             raise BayesrlError(
-                f"The cluster was lost ({error or type(error).__name__}). Run this again; results "
+                f"The cluster was lost ({type(error).__name__}). Run this again; results "
                 "that were saved are kept."
             ) from None
 
