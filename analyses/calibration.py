@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import bayesrl
-from bayesrl.checks.studies.calibration import Calibration
+from bayesrl.studies.calibration import Calibration
 
 SUBJECTS, DRAWS = 4, 400
 TASK = bayesrl.get_task("reversal", trials=15, reversals=1)

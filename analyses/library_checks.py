@@ -20,8 +20,8 @@ import pandas as pd
 from scipy.optimize import minimize
 
 import bayesrl
-from bayesrl.checks.comparison import subject_scores
-from bayesrl.engine.kernel import Kernel
+from bayesrl.comparison.loo import subject_scores
+from bayesrl.engine.likelihood import Likelihood
 
 # Every other model runs on worthy2018.
 STUDIES = {
@@ -58,21 +58,21 @@ def check_sampler(trials: bayesrl.Trials, name: str, longer: int) -> dict[str, f
     return row | {"gap": gap, "passed": fit.converged and long_fit.converged and gap <= 0.1}
 
 
-def scipy_minimum(kernel: Kernel, subject: int, starts: int) -> float:
+def scipy_minimum(likelihood: Likelihood, subject: int, starts: int) -> float:
     """Give the lowest negative log-likelihood that SciPy finds from uniform random starts."""
-    bounds = np.array([(p.lower, p.upper) for p in kernel.model.free])
+    bounds = np.array([(p.lower, p.upper) for p in likelihood.model.free])
     steps = 1e-7 * np.eye(len(bounds))
 
     def cost(x: np.ndarray) -> float:
-        return min(-kernel.total(subject, x[None])[0], 1e10)
+        return min(-likelihood.total(subject, x[None])[0], 1e10)
 
     def cost_and_slope(x: np.ndarray) -> tuple[float, np.ndarray]:
         up, down = np.minimum(x + steps, bounds[:, 1]), np.maximum(x - steps, bounds[:, 0])
-        costs = np.minimum(-kernel.total(subject, np.vstack([x, up, down])), 1e10)
+        costs = np.minimum(-likelihood.total(subject, np.vstack([x, up, down])), 1e10)
         return costs[0], np.subtract(*costs[1:].reshape(2, -1)) / (up - down).diagonal()
 
     def descend(x: np.ndarray) -> float:
-        if kernel.program.greedy:  # Its likelihood is made of steps, so slopes are no guide.
+        if likelihood.program.greedy:  # Its likelihood is made of steps, so slopes are no guide.
             return minimize(cost, x, method="Nelder-Mead", bounds=bounds).fun
         return minimize(cost_and_slope, x, jac=True, method="L-BFGS-B", bounds=bounds).fun
 
@@ -82,8 +82,8 @@ def scipy_minimum(kernel: Kernel, subject: int, starts: int) -> float:
 
 def check_mle(trials: bayesrl.Trials, model: bayesrl.Model, starts: int) -> dict[str, float]:
     """Compare each subject's minimum with SciPy's; a positive excess means that ours is worse."""
-    kernel = Kernel(trials, model)
-    theirs = [scipy_minimum(kernel, subject, starts) for subject in range(trials.n_subjects)]
+    likelihood = Likelihood(trials, model)
+    theirs = [scipy_minimum(likelihood, subject, starts) for subject in range(trials.n_subjects)]
     excess = bayesrl.fit_mle(trials, model)["nll"] - theirs
     return {"worst": excess.max(), "best": excess.min(), "passed": excess.max() <= 0.01}
 
@@ -98,7 +98,7 @@ def main(options: argparse.Namespace) -> bool:
         trials = bayesrl.read_trials(study_file, data_dir=options.folder / study)
         if options.check == "sampler":
             row = check_sampler(sample_of(trials, options.subjects), name, options.longer)
-        elif (model := Kernel(trials, bayesrl.get_model(name)).model).free:
+        elif (model := Likelihood(trials, bayesrl.get_model(name)).model).free:
             row = check_mle(sample_of(trials, options.subjects or 10), model, options.starts)
         else:
             continue

@@ -15,9 +15,9 @@ import pandas as pd
 from library_checks import sample_of
 
 import bayesrl
-from bayesrl.checks.comparison import total_se
-from bayesrl.engine.kernel import Kernel
-from bayesrl.engine.likelihood import check_fittable
+from bayesrl.comparison.loo import total_se
+from bayesrl.engine.evaluation import check_fittable
+from bayesrl.engine.likelihood import Likelihood
 
 QUESTIONS = {
     ("decay", "delta"): "Decay's advantage over Delta",
@@ -34,7 +34,7 @@ def applies(trials: bayesrl.Trials, name: str) -> bool:
     """Tell whether the trials bear on all of a model's parameters, and print why not."""
     try:
         with warnings.catch_warnings(action="error", category=bayesrl.BayesrlWarning):
-            check_fittable(Kernel(trials, bayesrl.get_model(name)))
+            check_fittable(Likelihood(trials, bayesrl.get_model(name)))
     except bayesrl.BayesrlWarning as reason:
         print(f"Left out {reason}")
         return False

@@ -1,11 +1,12 @@
-"""Checks on the counts, seeds and lists of models that many functions take."""
+"""Checks on the counts, seeds, names and lists of models that many functions take."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
 from bayesrl.errors import BayesrlError
+from bayesrl.wording import suggest
 
 
 def checked_count(name: str, count: Any, lowest: int = 1) -> int:
@@ -18,6 +19,17 @@ def checked_count(name: str, count: Any, lowest: int = 1) -> int:
 def checked_seed(seed: int | None) -> int:
     """Refuse a seed that is not a whole number, and draw one where there is none."""
     return secrets.randbits(31) if seed is None else checked_count("seed", seed, lowest=0)
+
+
+def refuse_unknown(
+    given: Iterable[str],
+    known: Collection[str],
+    problem: str,
+    error: type[Exception] = BayesrlError,
+) -> None:
+    """Refuse the first name that is not known, after the words ``problem``, and suggest another."""
+    if unknown := [name for name in given if name not in known]:
+        raise error(f"{problem} {unknown[0]!r}. {suggest(unknown[0], known)}")
 
 
 def by_name[T](models: Any, make: Callable[[Any], T], name: Callable[[T], str]) -> dict[str, T]:

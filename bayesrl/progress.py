@@ -17,7 +17,7 @@ from rich.text import Text
 
 from bayesrl.wording import printable
 
-type Report = Callable[[str, int, int], None]
+type OnProgress = Callable[[str, int, int], None]
 
 # Seconds before each line, the last repeated. Quick work prints none, and an hour about sixty.
 _PAUSES = (4.0, 8.0, 15.0, 30.0, 60.0)
@@ -65,7 +65,7 @@ def always_watched() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def progress(title: str, show: bool) -> Iterator[Report]:
+def progress(title: str, show: bool) -> Iterator[OnProgress]:
     """Give a function ``report(stage, done, total)``; a total of 0 means that none is known."""
     step = _Step(title)
     if not show:
@@ -81,7 +81,11 @@ def progress(title: str, show: bool) -> Iterator[Report]:
             yield step.report
 
 
-def substep(title: str) -> AbstractContextManager[Report]:
+def quiet(stage: str, done: int, total: int) -> None:
+    """Take a report of progress that no one is watching."""
+
+
+def substep(title: str) -> AbstractContextManager[OnProgress]:
     """Name a part of some work whose progress is being shown. On its own it shows nothing."""
     return progress(title, _steps.get() is not None)
 

@@ -42,3 +42,16 @@ def natural_key(label: str) -> tuple[list[str | int], str]:
     """Sort text as people do: 2 before 10, and a before B."""
     parts = re.split(r"(\d{1,100})", label.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], label
+
+
+def people(n: int) -> str:
+    """Count people."""
+    return count(n, "person", "people")
+
+
+def series(items: Sequence[object], most: int | None = 6) -> str:
+    """Write "a, b and c", counting any items past the first few."""
+    words = [str(item) for item in items[:most]]
+    if rest := len(items) - len(words):
+        words.append(f"{rest:,} more")
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

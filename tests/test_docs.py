@@ -1,6 +1,7 @@
 """The manual's code runs, and its links lead somewhere."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,20 +9,59 @@ import pytest
 import bayesrl
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def code_in(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+def code_in(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+def covers(row, truth):
+    return row["lower"] < truth < row["upper"]
+
+
+# What each page says of its own example, asked of the variables that its code leaves.
+CLAIMS = {
+    "README.md": lambda v: bayesrl.compare(v["fits"]).index[0] == "decay",
+    "bayes-factors.md": lambda v: bayesrl.ttest_bf(v["early"], mu=0.5).bf10 > 10,
+    "checks.md": lambda v: (
+        bayesrl.predictive_check(v["fit"], task="reversal").passed
+        and not bayesrl.predictive_check(bayesrl.fit(v["trials"], v["repeater"], seed=1)).passed
+    ),
+    "comparing.md": lambda v: (
+        list(bayesrl.compare(v["fits"]).index) == ["decay", "delta", "random"]
+    ),
+    "data.md": lambda v: v["trials"].n_choices.tolist() == [2, 2],
+    "first-analysis.md": lambda v: (
+        covers(v["effects"].loc["group: patient - control"], -0.3)
+        and list(v["effects"]["mean"]) == pytest.approx([0.47, 0.2, -0.27], abs=0.015)
+        and v["report"].comparison.loc["decay", "elpd_diff"] == pytest.approx(-70, abs=1)
+    ),
+    "fitting.md": lambda v: covers(v["fit"].summary().loc["mu_c"], v["trials"].group["mu_c"]),
+    "groups-and-covariates.md": lambda v: covers(
+        v["fit"].summary().loc["effect_c[group: patient - control]"], -0.4
+    ),
+    "hbayesdm.md": lambda v: v["fit"].posterior["beta"].max() < 5 and v["fit"].converged,
+    "models.md": lambda v: abs(bayesrl.fit_mle(v["trials"], "delta")["c"].median() - 1.5) < 0.3,
+    "recovery-and-clusters.md": lambda v: v["models"].confusion("loo").loc["delta", "delta"] == 1,
+    "report.md": lambda v: v["report"].comparison.index[0] == "decay" and v["report"].path.exists(),
+    "simulation.md": lambda v: (v["from_grid"].n_subjects, v["new_people"].n_subjects) == (20, 50),
+    "study-files.md": lambda v: list(bayesrl.read_trials("study.toml").table["choice"]) == [*"AAC"],
+    "writing-a-model.md": lambda v: v["trials"].parameters["boredom"].eq(0.05).all(),
+}
 
 
 @pytest.mark.parametrize("page", [*filter(code_in, PAGES)], ids=lambda page: page.name)
-def test_a_pages_code_runs_and_shows_something(page, tmp_path, monkeypatch, capsys):
+def test_a_pages_code_does_what_the_page_says(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    script = tmp_path / "page.py"
+    shutil.copytree(ROOT / "docs" / "example", "docs/example")
+    script, variables = tmp_path / "page.py", {"__name__": "__main__"}
     script.write_text("\n".join(code_in(page)), encoding="utf-8")
-    exec(compile(script.read_bytes(), str(script), "exec"), {"__name__": "__main__"})
-    assert capsys.readouterr().out or len(list(tmp_path.iterdir())) > 1
+    exec(compile(script.read_bytes(), str(script), "exec"), variables)
+    printed = capsys.readouterr().out
+    for line in "".join(code_in(page, "output")).splitlines():
+        assert line in printed
+    assert CLAIMS[page.name](variables)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

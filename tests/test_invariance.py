@@ -73,14 +73,14 @@ def test_no_verdict_changes(change, control):
         == control.page.headline
         == "The delta model predicts the choices best."
     )
-    assert len(report.page.doubts) == len(control.page.doubts)
+    assert len(report.page.cautions) == len(control.page.cautions)
     np.testing.assert_allclose(report.comparison["elpd"], control.comparison["elpd"], atol=0.5)
 
 
 def test_rewards_far_from_zero_leave_delta_and_its_lead_as_they_were(control):
     report = bayesrl.analyse(LEARNERS.assign(reward=995 + 10 * LEARNERS["reward"]), seed=1)
     assert report.page.headline == control.page.headline
-    assert not any("specification" in doubt for doubt in report.page.doubts)
+    assert not any("specification" in caution for caution in report.page.cautions)
     found, expected = (r.fits["delta"].summary()["mean"] for r in (report, control))
     np.testing.assert_allclose(found, expected, atol=0.03)
 

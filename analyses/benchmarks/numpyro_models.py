@@ -67,7 +67,9 @@ def padded(hierarchy: Hierarchy) -> dict[str, Any]:
     options = np.arange(trials.n_options)
     columns = {
         "chosen": trials.choice[:, None] == options,
-        "closed": ~np.array([np.isin(options, menu) for menu in trials.menus])[trials.menu],
+        "closed": ~np.array([np.isin(options, offer) for offer in trials.offered_sets])[
+            trials.offered_set
+        ],
         "reward": np.nan_to_num(trials.reward)[:, None] / hierarchy.model.reward_scale,
         "feedback": ~np.isnan(trials.reward)[:, None],
         "covariates": hierarchy.covariates,

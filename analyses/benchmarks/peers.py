@@ -36,7 +36,7 @@ class Pairs(NamedTuple):
     @classmethod
     def of(cls, trials: bayesrl.Trials) -> "Pairs":
         """Lay out equally long subjects who missed no trial."""
-        other = np.array(trials.menus)[trials.menu].sum(axis=1) - trials.choice
+        other = np.array(trials.offered_sets)[trials.offered_set].sum(axis=1) - trials.choice
         columns = (trials.choice, other, np.nan_to_num(trials.reward), ~np.isnan(trials.reward))
         return cls(*(x.reshape(trials.n_subjects, -1).T.copy() for x in columns))
 

@@ -1,1 +1,1 @@
-"""Comparing models and checking them against behaviour."""
+"""Predictive checks, and sensitivity to priors and specifications."""

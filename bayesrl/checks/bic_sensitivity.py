@@ -8,25 +8,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.choice_shares import phase_labels
+from bayesrl.comparison.by_person import TIE, alike_by_person, alike_text, wins
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
-from bayesrl.engine.kernel import Kernel, resolve
-from bayesrl.engine.likelihood import check_fittable
+from bayesrl.engine.evaluation import check_fittable
+from bayesrl.engine.likelihood import Likelihood, resolve
 from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.inference.fitting import with_structures
-from bayesrl.inference.layout import build_hierarchy
-from bayesrl.inference.mle import maximise
-from bayesrl.inference.mle_inputs import Inputs
-from bayesrl.inference.results import Fit
+from bayesrl.inference.hierarchy import build_hierarchy
+from bayesrl.inference.optimising.inputs import Inputs
+from bayesrl.inference.optimising.mle import maximise
+from bayesrl.inference.results.fit import Fit
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike
 from bayesrl.stats.rewards import middle_reward, ordinary
 from bayesrl.wording import listing
 
 AS_FITTED, ALL_PHASES = "as fitted", "all"
-# BICs this close are a tie: the optimiser promises no more.
-TIE = 2e-3
 _WORD = r"[^\W\d]{3}"
 _SPECIFICATION = ["phases", "start"]
 
@@ -101,7 +99,7 @@ class BicSensitivity:
             )
         phases, start = margins.idxmin()
         rows = self.rivals.query("phases == @phases and start == @start")
-        changes = [f"a starting value of {start}"] * (start != AS_FITTED)
+        changes = [f"a starting value of {start}"] if start != AS_FITTED else []
         if phases != ALL_PHASES:
             # A bare number or letter would not read as a phase.
             changes.append(f"only {'' if re.match(_WORD, phases) else 'phase '}{phases} fitted")
@@ -185,7 +183,7 @@ def bic_sensitivity(
 def _bic(inputs: Inputs, cores: int | None) -> pd.Series:
     # A parameter that only the later phases inform is no news here.
     with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
-        check_fittable(Kernel(inputs.trials, inputs.model))
+        check_fittable(Likelihood(inputs.trials, inputs.model))
     return maximise(inputs, cores)["bic"]
 
 
@@ -211,32 +209,12 @@ def _starting_at(inputs: Inputs, start: float) -> Inputs:
 def _first_phases(trials: Trials) -> Iterator[tuple[str, np.ndarray]]:
     """Mark all the trials, those of the first phase, and those of the first half of the phases."""
     yield ALL_PHASES, np.ones(len(trials), bool)
-    rank, names = pd.factorize(phase_labels(trials))
+    rank, names = pd.factorize(trials.phases)
     reached = pd.Series(rank).groupby(np.cumsum(trials.new_episode)).cummax().to_numpy()
     for last in sorted({0, (len(names) - 1) // 2} - {len(names) - 1}):
         first, final = (names[i] or "(blank)" for i in (0, last))
         label = f"{first} to {final}" if last else first
         yield f"phase {label}" if label == ALL_PHASES else label, reached <= last
-
-
-def alike_by_person(bic: pd.DataFrame, model: str) -> list[str]:
-    """Name the other models whose BIC ties with this one's for everyone."""
-    tied = (bic.sub(bic[model], axis=0).abs() <= TIE).all()
-    return [name for name in bic if name != model and tied[name]]
-
-
-def alike_text(model: str, others: Sequence[str]) -> str:
-    """Say that BIC by person has nothing to say about some models."""
-    return (
-        f"BIC by person cannot tell {model} from {listing(others)}: fitted to each person alone "
-        "they are the same, as when they differ only between people."
-    )
-
-
-def wins(scores: pd.DataFrame) -> pd.Series:
-    """Count the rows in which each column is highest, with no other tied."""
-    top = scores.ge(scores.max(axis=1) - TIE, axis=0)
-    return top[top.sum(axis=1) == 1].sum()
 
 
 def _summarise(bic: pd.DataFrame, best: str) -> pd.DataFrame:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesrl.inference.population import correlation_shapes, log_priors, population_of
-from bayesrl.inference.results import Fit
+from bayesrl.inference.hierarchy.population import correlation_shapes, log_priors, population_of
+from bayesrl.inference.results.fit import Fit
 from bayesrl.stats.elpd import good_k, smooth_log_weights
 from bayesrl.wording import listing
 

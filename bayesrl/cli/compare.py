@@ -30,9 +30,9 @@ def compare(
     scheduler: flags.Scheduler = None,
 ) -> None:
     """Fit models to the data, compare and check them, and write a report."""
-    from bayesrl.reporting.plan import make_plan
-    from bayesrl.reporting.run import carry_out, resuming
-    from bayesrl.reporting.source import open_source
+    from bayesrl.workflow.plan import make_plan
+    from bayesrl.workflow.run import carry_out, resuming
+    from bayesrl.workflow.source import open_source
 
     terminal.announce("Reading the data")
     source = open_source(data, data_dir=reading.data_dir, **reading.settings())
@@ -57,7 +57,7 @@ def report(
 ) -> None:
     """Build a report from saved fits, without the data files or the models' files."""
     from bayesrl.errors import BayesrlError
-    from bayesrl.reporting.run import write_report
+    from bayesrl.workflow.run import write_report
 
     if out is None and not (len(fits) == 1 and (fits[0] / "fits").is_dir()):
         raise BayesrlError("Give one folder of results, or say with --out where the report goes.")

@@ -21,19 +21,17 @@ def demo(
 ) -> None:
     """Simulate people on the ABCD task, and run the whole comparison on them."""
     import numpy as np
-    from scipy.special import ndtr
 
     import bayesrl
     from bayesrl.cli.simulate import simulated_csv
-    from bayesrl.reporting.plan import make_plan
-    from bayesrl.reporting.run import carry_out
-    from bayesrl.reporting.source import open_source
+    from bayesrl.workflow.plan import make_plan
+    from bayesrl.workflow.run import carry_out
+    from bayesrl.workflow.source import open_source
 
     terminal.announce(f"Simulating {DEMO_SUBJECTS} Decay learners on the ABCD task")
     model, rng = bayesrl.get_model("decay"), np.random.default_rng([seed, 1])
     values = {
-        p.name: p.from_unit(ndtr(rng.normal(*DEMO_GROUP[p.name], DEMO_SUBJECTS)))
-        for p in model.free
+        p.name: p.from_probit(rng.normal(*DEMO_GROUP[p.name], DEMO_SUBJECTS)) for p in model.free
     }
     trials = bayesrl.simulate("abcd", model, values, seed=seed)
     page = {"title": "Demo: Delta and Decay on simulated data", "task": "abcd"}

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from bayesrl.data.study import read_study_file
-from bayesrl.data.task_library import get_task, list_tasks
 from bayesrl.errors import BayesrlError, ModelError
-from bayesrl.reporting.saved import open_fits
-from bayesrl.reporting.source import listed_models, open_source
+from bayesrl.simulation.task_library import get_task, list_tasks
+from bayesrl.workflow.saved import open_fits
+from bayesrl.workflow.source import listed_models, open_source
 
 
 def open_design(

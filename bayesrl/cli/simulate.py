@@ -9,7 +9,7 @@ from bayesrl.cli import flags, parsing, terminal
 from bayesrl.errors import BayesrlError
 
 if TYPE_CHECKING:
-    from bayesrl.checks.simulation.simulate import Simulation
+    from bayesrl.simulation.simulate import Simulation
 
 
 def simulate(
@@ -76,7 +76,7 @@ def _player(name: str, settings: dict[str, Any]) -> Any:
 
 def simulated_csv(trials: "Simulation") -> str:
     """Write a trial table with a column by which any later report knows that it is simulated."""
+    from bayesrl.analysis.findings import SIMULATED_BY
     from bayesrl.data.spreadsheet import to_csv
-    from bayesrl.reporting.analysis import SIMULATED_BY
 
     return to_csv(trials.to_frame().assign(**{SIMULATED_BY: f"model {trials.model.name}"}))

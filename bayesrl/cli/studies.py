@@ -130,8 +130,8 @@ def _open(
 ) -> tuple[Any, dict[str, Any], dict[str, Any]]:
     """Give the design, the models or fits by name, and the keywords that all studies take."""
     from bayesrl.cli.design import open_design
-    from bayesrl.reporting.folder import RESUME_REPLICATES
-    from bayesrl.reporting.studies import study_folder
+    from bayesrl.workflow.folder import RESUME_REPLICATES
+    from bayesrl.workflow.studies import study_folder
 
     folder = study_folder(out)
     context.with_resource(folder.claimed())
@@ -152,7 +152,7 @@ def _open(
 
 def _finish(context: typer.Context, results: list[Any], out: Path) -> None:
     from bayesrl.reporting.page import REPORT
-    from bayesrl.reporting.studies import write_study
+    from bayesrl.workflow.studies import write_study
 
     command = parsing.rerun_command(context, results[0].sampling.seed)
     page = write_study(results, out, command=command)

@@ -38,6 +38,6 @@ def show_report(report: "Report") -> None:
         say(alert, "bold yellow", wrap=True)
     say(page.headline, "bold", wrap=True)
     say("\n".join(page.findings), wrap=True)
-    for doubt in page.doubts:
-        say(f"Caution: {doubt}", "yellow", wrap=True)
+    for caution in page.cautions:
+        say(f"Caution: {caution}", "yellow", wrap=True)
     say(f"\nReport: {report.path}")

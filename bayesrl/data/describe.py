@@ -108,7 +108,6 @@ def describe(trials: TrialSource) -> Description:
     trials = read_trials(trials)
     table, sizes, made = trials.table, np.diff(trials.bounds), trials.choice >= 0
     shown = trials.reward[~np.isnan(trials.reward)]
-    offers = ["|".join(trials.options[i] for i in menu) for menu in trials.menus]
     chosen = np.bincount(trials.choice[trials.scored], minlength=trials.n_options)
     own = {*SPELLINGS, *(f"reward_{option}" for option in trials.options)} - {"gain", "loss"}
     if trials.forced is not None:
@@ -124,7 +123,9 @@ def describe(trials: TrialSource) -> Description:
         n_episodes=int(trials.new_episode.sum()),
         trials_per_subject=(int(sizes.min()), int(sizes.max())),
         choices=dict(zip(trials.options, chosen.tolist(), strict=True)),
-        offers=dict(zip(offers, np.bincount(trials.menu).tolist(), strict=True)),
+        offers=dict(
+            zip(trials.offer_labels, np.bincount(trials.offered_set).tolist(), strict=True)
+        ),
         experiments=_counts(table.iloc[trials.bounds[:-1]], "experiment"),
         phases=_counts(table, "phase"),
         rewards=pd.Series(shown).value_counts().sort_index(),

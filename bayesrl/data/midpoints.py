@@ -22,18 +22,18 @@ def offer_midpoints(trials: Trials, outcomes: np.ndarray | None = None) -> np.nd
     outcomes = trials.followed_outcomes if outcomes is None else outcomes
     row, column = np.nonzero(~np.isnan(outcomes))
     rewards = pd.Series(outcomes[row, column])
-    by_menu = np.full(len(trials.menus), middle_reward(rewards.to_numpy()))
-    discrete = np.zeros(len(trials.menus), bool)
-    for menu, own in rewards.groupby(trials.menu[row]):
+    by_offer = np.full(len(trials.offered_sets), middle_reward(rewards.to_numpy()))
+    discrete = np.zeros(len(trials.offered_sets), bool)
+    for offer, own in rewards.groupby(trials.offered_set[row]):
         amounts = own.nunique()
-        discrete[menu] = amounts <= _MOST_AMOUNTS
+        discrete[offer] = amounts <= _MOST_AMOUNTS
         if amounts == 2 or (amounts > 2 and len(own) >= _FEWEST_REWARDS):
-            by_menu[menu] = middle_reward(own.to_numpy())
+            by_offer[offer] = middle_reward(own.to_numpy())
     # The same labels may stand for gains in one episode and for losses in the next.
-    context = np.cumsum(trials.new_episode) * len(trials.menus) + trials.menu
+    context = np.cumsum(trials.new_episode) * len(trials.offered_sets) + trials.offered_set
     seen = rewards.groupby(context[row]).agg(["min", "max", "nunique"]).reindex(context)
-    has_own_stakes = discrete[trials.menu] & (seen["nunique"] == 2).to_numpy()
-    return np.where(has_own_stakes, (seen["min"] + seen["max"]) / 2, by_menu[trials.menu])
+    has_own_stakes = discrete[trials.offered_set] & (seen["nunique"] == 2).to_numpy()
+    return np.where(has_own_stakes, (seen["min"] + seen["max"]) / 2, by_offer[trials.offered_set])
 
 
 def has_separate_stakes(trials: Trials, outcomes: np.ndarray) -> bool:
@@ -41,7 +41,7 @@ def has_separate_stakes(trials: Trials, outcomes: np.ndarray) -> bool:
     row, column = np.nonzero(~np.isnan(outcomes))
     rewards = pd.Series(outcomes[row, column])
     middle = middle_reward(rewards.to_numpy())
-    for _, own in rewards.groupby(trials.menu[row]) if len(trials.menus) > 1 else ():
+    for _, own in rewards.groupby(trials.offered_set[row]) if len(trials.offered_sets) > 1 else ():
         if len(own) >= _FEWEST_REWARDS:
             low, high = ordinary(own.to_numpy())[[0, -1]]
             if low < high and max(low - middle, middle - high) > _APART * (high - low):

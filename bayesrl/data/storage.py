@@ -10,12 +10,14 @@ import xarray as xr
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
 
+_NO_ROLE_IN_FORMAT_1 = ("forced",)
+
 
 def trials_to_dataset(trials: Trials) -> xr.Dataset:
     """Return the trials in a form that netCDF holds exactly.
 
-    What the likelihood sees is stored as plain arrays. The table goes in as the bytes of an Arrow
-    stream, because netCDF cannot hold every column name or dtype.
+    The table goes in as the bytes of an Arrow stream, because netCDF cannot hold every column name
+    or dtype. The choices and rewards that were fitted are also plain arrays.
     """
     table, sink = pa.Table.from_pandas(trials.table), pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression="zstd")
@@ -24,25 +26,19 @@ def trials_to_dataset(trials: Trials) -> xr.Dataset:
     labels = {
         "subjects": trials.subjects.tolist(),
         "options": trials.options,
-        "menus": trials.menus,
+        "covariates": trials.covariates,
         "notes": trials.notes,
     }
-    dataset = xr.Dataset(
+    return xr.Dataset(
         {
             "bounds": ("bound", trials.bounds),
             "choice": ("row", trials.choice),
             "reward": ("row", trials.reward),
-            "menu": ("row", trials.menu),
             "new_episode": ("row", trials.new_episode.astype(np.int8)),
             "arrow_table": ("byte", np.frombuffer(sink.getvalue(), np.uint8)),
         },
         attrs={"labels": json.dumps(labels)},
     )
-    if trials.outcomes is not None:
-        dataset["outcomes"] = (("row", "option"), trials.outcomes)
-    if trials.forced is not None:
-        dataset["forced"] = ("row", trials.forced.astype(np.int8))
-    return dataset
 
 
 def trials_from_dataset(dataset: xr.Dataset) -> Trials:
@@ -55,19 +51,20 @@ def trials_from_dataset(dataset: xr.Dataset) -> Trials:
         labels = json.loads(dataset.attrs["labels"])
         table = pa.ipc.open_stream(array("arrow_table", np.uint8).tobytes()).read_all()
         table.validate(full=True)
-        return Trials(
+        trials = Trials(
             table=table.to_pandas(),
             subjects=pd.Index(labels["subjects"], name="subject"),
             options=tuple(labels["options"]),
             bounds=array("bounds", np.int64),
-            choice=array("choice", np.int32),
-            reward=array("reward", np.float64),
-            menus=tuple(tuple(map(int, menu)) for menu in labels["menus"]),
-            menu=array("menu", np.int32),
             new_episode=array("new_episode", np.int8) != 0,
-            outcomes=array("outcomes", np.float64) if "outcomes" in dataset else None,
             notes=tuple(labels["notes"]),
-            forced=array("forced", np.int8) != 0 if "forced" in dataset else None,
-        ).validated()
+            covariates=tuple(labels.get("covariates", _NO_ROLE_IN_FORMAT_1)),
+        )
+        choice, reward = array("choice", np.int32), array("reward", np.float64)
+        # A user may have changed the table in place between fitting and saving.
+        if (choice != trials.choice).any() or not np.array_equal(reward, trials.reward, True):
+            chosen = pd.Categorical.from_codes(choice, trials.options)
+            trials = trials.with_columns(choice=chosen, reward=reward)
+        return trials.validated()
     except (KeyError, TypeError, ValueError, OSError, pa.ArrowException) as error:
         raise DataError(f"The saved trials cannot be read ({error}). Run the fit again.") from error

@@ -77,8 +77,8 @@ def read_study_file(path: str | Path, **settings: Any) -> StudyFile:
             f"{FORMAT}. Upgrade bayesrl."
         )
     if isinstance(data := spec.get("data"), dict):
-        for key in data.keys() & StudyFile.model_fields.keys():
-            raise DataError(f"{path}: {key} is not a part of [data]. Move it above that line.")
+        if low := [key for key in data if key in StudyFile.model_fields]:
+            raise DataError(f"{path}: {low[0]} is not a part of [data]. Move it above that line.")
         for key, value in settings.items():
             both_tables = isinstance(value, dict) and isinstance(data.get(key), dict)
             data[key] = data[key] | value if both_tables else value

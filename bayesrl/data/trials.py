@@ -1,4 +1,4 @@
-"""The trial table, with the arrays that models run on."""
+"""The trial table, and the arrays for models that follow from it."""
 
 import hashlib
 import html
@@ -16,7 +16,7 @@ from bayesrl.data.dtypes import table_column
 from bayesrl.errors import DataError
 from bayesrl.wording import listing, natural_key, notebook_html
 
-type Menus = tuple[tuple[int, ...], ...]
+type OfferedSets = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,41 +37,29 @@ class Trials:
         Labels in natural order.
     bounds : ndarray
         Subject ``s`` has rows ``bounds[s]:bounds[s + 1]``.
-    choice : ndarray
-        Index into `options`, or -1 on a missed trial.
-    reward : ndarray
-        NaN unless it was shown.
-    menus : tuple of tuple of int
-        The distinct offered sets, each in the order first spelt.
-    menu : ndarray
-        Index into `menus`.
     new_episode : ndarray
         True where learning starts afresh, which includes each subject's first row.
-    outcomes : ndarray or None
-        Shown outcomes by row and option, NaN where not shown. None without ``reward_<option>``
-        columns.
     notes : tuple of str
         What was understood or left out in reading, and why.
-    forced : ndarray or None
-        True where the choice was made for the person. None without a ``forced`` column.
+    covariates : tuple of str
+        Columns that do not have the meaning of their name, such as a group called ``forced``.
     """
 
     table: pd.DataFrame
     subjects: pd.Index
     options: tuple[str, ...]
     bounds: NDArray[np.int64]
-    choice: NDArray[np.int32]
-    reward: NDArray[np.float64]
-    menus: Menus
-    menu: NDArray[np.int32]
     new_episode: NDArray[np.bool_]
-    outcomes: NDArray[np.float64] | None = None
     notes: tuple[str, ...] = ()
-    forced: NDArray[np.bool_] | None = None
+    covariates: tuple[str, ...] = ()
 
     @classmethod
     def from_table(
-        cls, table: pd.DataFrame, options: Sequence[str] = (), covariates: Sequence[str] = ()
+        cls,
+        table: pd.DataFrame,
+        options: Sequence[str] = (),
+        covariates: Sequence[str] = (),
+        notes: Sequence[str] = (),
     ) -> Self:
         """Build trials from a table that a program made, with no cleaning or guessing.
 
@@ -82,8 +70,8 @@ class Trials:
             rows together. Categorical columns are the fastest.
         options : sequence of str, optional
             Options that exist even if the table never names them.
-        covariates : sequence of str, optional
-            Columns that do not have the meaning of their name, such as a group called ``forced``.
+        covariates, notes : sequence of str, optional
+            As in `Trials`.
 
         Returns
         -------
@@ -92,64 +80,121 @@ class Trials:
         first = changes(*(table[name] for name in ("experiment", "subject") if name in table))
         new_episode = first | changes(table["episode"]) if "episode" in table else first
         table = pd.DataFrame({name: table_column(table[name]) for name in table}, copy=False)
-        chosen, spelt = _distinct(table, "choice")
-        offered, sets = _distinct(table, "offered")
-        named = {*map(str, options), *spelt, *(label for text in sets for label in text.split("|"))}
+        named = {*map(str, options), *_distinct(table, "choice")[1]}
+        named.update(label for text in _distinct(table, "offered")[1] for label in text.split("|"))
+        subjects = _subject_labels(table.iloc[np.flatnonzero(first)])
+        bounds = np.append(np.flatnonzero(first), len(table)).astype(np.int64)
         labels = tuple(sorted(named, key=natural_key))
-        position = {label: i for i, label in enumerate(labels)}
-        choice = np.array([*(position[label] for label in spelt), -1], np.int32).take(chosen)
-        menus, menu = _menus(offered, sets, position)
-        shown = choice >= 0
-        if "feedback" in table:
-            shown &= _floats(table["feedback"]) != 0
-        reward = _floats(table["reward"]).copy()
-        reward[~shown] = np.nan
-        has_forced = "forced" in table and "forced" not in covariates
-        trials = cls(
-            table=table,
-            subjects=_subject_labels(table.iloc[np.flatnonzero(first)]),
-            options=labels,
-            bounds=np.append(np.flatnonzero(first), len(table)).astype(np.int64),
-            choice=choice,
-            reward=reward,
-            menus=menus,
-            menu=menu,
-            new_episode=new_episode,
-            outcomes=_outcomes(table, labels, choice, reward),
-            forced=_floats(table["forced"]) > 0 if has_forced else None,
-        )
-        return trials.validated()
+        return cls(
+            table, subjects, labels, bounds, new_episode, (*notes,), (*covariates,)
+        ).validated()
 
     def validated(self) -> Self:
         """Return these trials after checking every size and index, which compiled code trusts."""
         rows, bounds, n = len(self.table), self.bounds, self.n_options
-        arrays = (self.choice, self.reward, self.menu, self.new_episode)
         if not rows:
             raise DataError("There are no trials.")
         if not self.subjects.is_unique:
             raise DataError("Each subject's rows must be together. Use read_trials to sort them.")
         if not (
-            all(array.shape == (rows,) for array in arrays)
-            and (self.outcomes is None or self.outcomes.shape == (rows, n))
-            and (self.forced is None or self.forced.shape == (rows,))
+            self.new_episode.shape == (rows,)
             and bounds.shape == (self.n_subjects + 1,)
             and (bounds[0], bounds[-1]) == (0, rows)
             and (np.diff(bounds) > 0).all()
             and self.new_episode[bounds[:-1]].all()
-            and all(m and len(set(m)) == len(m) and 0 <= min(m) <= max(m) < n for m in self.menus)
-            and -1 <= self.choice.min() <= self.choice.max() < n
-            and 0 <= self.menu.min() <= self.menu.max() < len(self.menus)
+            and all(len(set(offer)) == len(offer) for offer in self.offered_sets)
         ):
             raise DataError("The trials are damaged: a size or an index is out of range.")
-        allowed = np.zeros((len(self.menus), n + 1), bool)
-        for row, menu in zip(allowed, self.menus, strict=True):
-            row[0] = row[np.add(menu, 1)] = True  # a missed trial, and the options on offer
-        if not allowed.all() and not allowed.take(self.menu * (n + 1) + self.choice + 1).all():
+        allowed = np.zeros((len(self.offered_sets), n + 1), bool)
+        for row, offer in zip(allowed, self.offered_sets, strict=True):
+            row[0] = row[np.add(offer, 1)] = True  # a missed trial, and the options on offer
+        if (
+            not allowed.all()
+            and not allowed.take(self.offered_set * (n + 1) + self.choice + 1).all()
+        ):
             raise DataError("A choice was not on offer. Use read_trials to find the row.")
         return self
 
+    def with_columns(self, **columns: ArrayLike) -> Self:
+        """Copy with some columns of `table` added or changed, and so every array with them."""
+        return replace(self, table=self.table.assign(**columns))
+
+    @cached_property
+    def choice(self) -> NDArray[np.int32]:
+        """Each row's index into `options`, or -1 on a missed trial."""
+        codes, spelt = _distinct(self.table, "choice")
+        return np.array([*map(self.options.index, spelt), -1], np.int32).take(codes)
+
+    @cached_property
+    def reward(self) -> NDArray[np.float64]:
+        """Each row's reward, which is NaN unless it was shown."""
+        shown = self.choice >= 0
+        if "feedback" in self.table:
+            shown &= _floats(self.table["feedback"]) != 0
+        return np.where(shown, _floats(self.table["reward"]), np.nan)
+
+    @cached_property
+    def outcomes(self) -> NDArray[np.float64] | None:
+        """Shown outcomes by row and option, or NaN. None without ``reward_<option>`` columns."""
+        names = [f"reward_{label}" for label in self.options]
+        if not any(name in self.table for name in names):
+            return None
+        outcomes = self.table.reindex(columns=names).to_numpy(np.float64, True, na_value=np.nan)
+        outcomes[np.arange(len(self)), self.choice] = self.reward
+        outcomes[np.isnan(self.reward)] = np.nan
+        return np.ascontiguousarray(outcomes)
+
+    @cached_property
+    def forced(self) -> NDArray[np.bool_] | None:
+        """True where the choice was made for the person. None without a ``forced`` column."""
+        present = "forced" in self.table and "forced" not in self.covariates
+        return _floats(self.table["forced"]) > 0 if present else None
+
+    @cached_property
+    def _offers(self) -> tuple[OfferedSets, NDArray[np.int32]]:
+        """Merge the spellings of each offered set. A blank (-1) offers every option."""
+        codes, texts = _distinct(self.table, "offered")
+        position = {label: i for i, label in enumerate(self.options)}
+        spellings = [tuple(position[label] for label in text.split("|")) for text in texts]
+        spellings.append(tuple(position.values()))
+        found: dict[frozenset[int], tuple[int, tuple[int, ...]]] = {}
+        index = np.zeros(len(spellings), np.int32)
+        for code in pd.unique(codes) if texts else [-1]:
+            index[code], _ = found.setdefault(
+                frozenset(spellings[code]), (len(found), spellings[code])
+            )
+        return tuple(offer for _, offer in found.values()), index.take(codes)
+
+    @property
+    def offered_sets(self) -> OfferedSets:
+        """The distinct offered sets, as indices into `options` in the order first spelt."""
+        return self._offers[0]
+
+    @property
+    def offered_set(self) -> NDArray[np.int32]:
+        """Each row's index into `offered_sets`."""
+        return self._offers[1]
+
+    @property
+    def offer_labels(self) -> list[str]:
+        """The `offered_sets` as text, such as ``A|C``."""
+        return ["|".join(self.options[i] for i in offer) for offer in self.offered_sets]
+
+    @property
+    def offered_options(self) -> NDArray[np.int16]:
+        """Indices into `options` by row and position in the offer, padded with -1."""
+        padded = np.full((len(self.offered_sets), max(map(len, self.offered_sets))), -1, np.int16)
+        for row, offer in zip(padded, self.offered_sets, strict=True):
+            row[: len(offer)] = offer
+        return padded[self.offered_set]
+
+    @property
+    def phases(self) -> pd.Series:
+        """Each row's phase as text, which is empty where it has none."""
+        return self.table.get("phase", pd.Series("", self.table.index)).astype("str").fillna("")
+
     def __len__(self) -> int:
-        return len(self.choice)
+        return len(self.table)
 
     @property
     def n_subjects(self) -> int:
@@ -198,7 +243,7 @@ class Trials:
     @cached_property
     def n_offered(self) -> NDArray[np.int64]:
         """The number of options on offer in each row."""
-        return np.array([len(menu) for menu in self.menus])[self.menu]
+        return np.array([len(offered_set) for offered_set in self.offered_sets])[self.offered_set]
 
     def rows(self, subject: int) -> slice:
         """Give the rows of the subject with this index."""
@@ -212,9 +257,13 @@ class Trials:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that a likelihood sees. Covariates do not enter it."""
-        names = [list(map(str, self.subjects)), self.options, [sorted(m) for m in self.menus]]
+        names = [
+            list(map(str, self.subjects)),
+            self.options,
+            [sorted(m) for m in self.offered_sets],
+        ]
         digest = hashlib.sha256(json.dumps(names).encode())
-        for array in (self.bounds, self.choice, self.menu, self.new_episode):
+        for array in (self.bounds, self.choice, self.offered_set, self.new_episode):
             digest.update(array.tobytes())
         for values in (self.reward, self.outcomes):
             if values is not None:  # NaN and zero each have several bit patterns
@@ -242,26 +291,19 @@ class Trials:
         if not keep.any():
             raise DataError("The selection leaves no trials.")
         counts = np.bincount(self.subject_index[keep], minlength=self.n_subjects)
-        menu, used = pd.factorize(self.menu[keep])
         return replace(
             self,
             table=self.table[keep],
             subjects=self.subjects[counts > 0],
             bounds=np.append(0, np.cumsum(counts[counts > 0])),
-            choice=self.choice[keep],
-            reward=self.reward[keep],
-            menus=tuple(self.menus[i] for i in used),
-            menu=menu.astype(np.int32),
             new_episode=changes(np.cumsum(self.new_episode)[keep]),
-            outcomes=None if self.outcomes is None else self.outcomes[keep],
-            forced=None if self.forced is None else self.forced[keep],
         )
 
     def scoring_only(self, rows: NDArray[np.bool_]) -> Self:
         """Treat every other row as forced: it teaches, keeps its place, and is not scored."""
         forced = ~rows if self.forced is None else ~rows | self.forced
-        table = self.table.assign(forced=forced.astype(np.int64))
-        return replace(self, table=table, forced=forced)
+        others = tuple(name for name in self.covariates if name != "forced")
+        return replace(self.with_columns(forced=forced.astype(np.int64)), covariates=others)
 
     def to_frame(self) -> pd.DataFrame:
         """Return a trial table that `read_trials` reads back to the same trials.
@@ -334,30 +376,3 @@ def _subject_labels(first_rows: pd.DataFrame) -> pd.Index:
     if "experiment" in first_rows and len(set(labels)) < len(labels):
         labels = [f"{e}/{s}" for e, s in zip(first_rows["experiment"], labels, strict=True)]
     return pd.Index(labels, name="subject")
-
-
-def _menus(
-    offered: np.ndarray, sets: list[str], position: dict[str, int]
-) -> tuple[Menus, NDArray[np.int32]]:
-    """Merge the spellings of each offered set. A blank (-1) offers every option."""
-    spellings = [tuple(position[label] for label in text.split("|")) for text in sets]
-    spellings.append(tuple(position.values()))
-    found: dict[frozenset[int], tuple[int, tuple[int, ...]]] = {}
-    index = np.zeros(len(spellings), np.int32)
-    for code in pd.unique(offered) if sets else [-1]:
-        index[code], _ = found.setdefault(frozenset(spellings[code]), (len(found), spellings[code]))
-    return tuple(menu for _, menu in found.values()), index.take(offered)
-
-
-def _outcomes(
-    table: pd.DataFrame, options: Sequence[str], choice: np.ndarray, reward: np.ndarray
-) -> NDArray[np.float64] | None:
-    present = {i: name for i, label in enumerate(options) if (name := f"reward_{label}") in table}
-    if not present:
-        return None
-    outcomes = np.full((len(table), len(options)), np.nan)
-    for i, name in present.items():
-        outcomes[:, i] = _floats(table[name])
-    outcomes[np.arange(len(table)), choice] = reward
-    outcomes[np.isnan(reward)] = np.nan
-    return outcomes

@@ -1,4 +1,4 @@
-"""Calling a compiled kernel, from compiled code or from Python."""
+"""Calling a compiled loop, from compiled code or from Python."""
 
 import ctypes
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _FUNCTION = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * N_ARGUMENTS)
 
 @intrinsic
 def _call(context, address, arguments):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    """Call a kernel by address: code that does so is compiled once and serves every model."""
+    """Call a loop by address: code that does so is compiled once and serves every model."""
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         function = builder.inttoptr(values[0], SIGNATURE.as_pointer())
@@ -31,8 +31,8 @@ def _call(context, address, arguments):  # type: ignore[no-untyped-def]  # noqa:
     return numba.void(numba.int64, numba.types.UniTuple(numba.int64, N_ARGUMENTS)), write
 
 
-class Bound(NamedTuple):
-    """A compiled kernel with its data, in the form that compiled code takes."""
+class BoundLoop(NamedTuple):
+    """A compiled loop with its data, in the form that compiled code takes."""
 
     address: int
     bounds: np.ndarray
@@ -43,23 +43,23 @@ class Bound(NamedTuple):
 
 
 @compiled_inline
-def run(kernel: Bound, subject: int, inputs: np.ndarray, out: np.ndarray, stride: int) -> None:
+def run(loop: BoundLoop, subject: int, inputs: np.ndarray, out: np.ndarray, stride: int) -> None:
     """Run one subject's trials for ``inputs[input, lane]``; its loop says what ``out`` gets."""
-    first = kernel.bounds[subject]
+    first = loop.bounds[subject]
     arguments = (
-        kernel.bounds[subject + 1] - first,
-        np.int64(kernel.codes[first:].ctypes.data),
-        np.int64(kernel.offers.ctypes.data),
-        np.int64(kernel.reals[first:].ctypes.data),
-        np.int64(kernel.settings.ctypes.data),
+        loop.bounds[subject + 1] - first,
+        np.int64(loop.codes[first:].ctypes.data),
+        np.int64(loop.offers.ctypes.data),
+        np.int64(loop.reals[first:].ctypes.data),
+        np.int64(loop.settings.ctypes.data),
         np.int64(inputs.ctypes.data),
         np.int64(out.ctypes.data),
         np.int64(stride),
     )
-    _call(kernel.address, arguments)  # type: ignore[call-arg]
+    _call(loop.address, arguments)  # type: ignore[call-arg]
 
 
-def run_all(kernel: Bound, first: int, points: np.ndarray, out: np.ndarray, lanes: int) -> None:
+def run_all(loop: BoundLoop, first: int, points: np.ndarray, out: np.ndarray, lanes: int) -> None:
     """Do as `run` does for ``points[subject, point, input]``, from the subject ``first`` on.
 
     ``out[subject, ..., point]`` is C-contiguous, with room for whole vectors of ``lanes`` points.
@@ -71,17 +71,17 @@ def run_all(kernel: Bound, first: int, points: np.ndarray, out: np.ndarray, lane
     # Each argument after the count of trials: its start, and its step a row, subject and vector.
     steps = np.array(
         [
-            (kernel.codes.ctypes.data, kernel.codes[0].nbytes, 0, 0),
-            (kernel.offers.ctypes.data, 0, 0, 0),
-            (kernel.reals.ctypes.data, kernel.reals[0].nbytes, 0, 0),
-            (kernel.settings.ctypes.data, 0, 0, 0),
+            (loop.codes.ctypes.data, loop.codes[0].nbytes, 0, 0),
+            (loop.offers.ctypes.data, 0, 0, 0),
+            (loop.reals.ctypes.data, loop.reals[0].nbytes, 0, 0),
+            (loop.settings.ctypes.data, 0, 0, 0),
             (inputs.ctypes.data, 0, *inputs.strides[:2]),
             (out.ctypes.data, 0, out.strides[0], lanes * out.itemsize),
             (stride, 0, 0, 0),
         ],
         np.int64,
     )
-    arguments = (kernel.address, kernel.bounds[first:].ctypes.data, steps.ctypes.data)
+    arguments = (loop.address, loop.bounds[first:].ctypes.data, steps.ctypes.data)
     _FUNCTION(_caller().address)(*arguments, *inputs.shape[:2], 0, 0, 0)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bayesrl.engine.trial_loop import TrialLoop
-from bayesrl.engine.vector_maths import I64, VectorMaths
+from bayesrl.engine.vector_maths import I32, I64, VectorMaths
 from bayesrl.modeling.choice import TIE_TOLERANCE
 
 
@@ -19,7 +19,7 @@ class ChoiceLoop(TrialLoop):
     def _rank(self, option: Any, gaps: Any, weights: VectorMaths) -> tuple[Any, Any]:
         """Fill the array ``gaps``, and give the highest logit and this offered option's gap."""
         b, m = self.b, self.m
-        own, beaten = self._logit(option), m.array(self.layout.most_offered)
+        own, beaten = self._logit(option), m.array(self.dims.most_offered)
         highest = m.variable(own)
         for position, rival in self._each_rival(option):
             logit, top = self._logit(rival), b.load(highest)
@@ -42,7 +42,7 @@ class ChoiceLoop(TrialLoop):
 
     def _contest(self, option: Any) -> tuple[Any, Any, Any]:
         """Give the highest logit, this offered option's gap, and the sum of the weights."""
-        gaps = self.m.array(self.layout.most_offered)
+        gaps = self.m.array(self.dims.most_offered)
         return *self._rank(option, gaps, self.m), self._divisor(gaps, self.m)
 
     def _gap(self, logit: Any, highest: Any) -> Any:
@@ -67,14 +67,24 @@ class ChoiceLoop(TrialLoop):
             weight = self._weight(self._gap(self._logit(option), highest), self.m, exact=True)
             yield position, option, self._with_lapses(self.m.div(weight, divisor))
 
+    def _pair_probabilities(self, threshold: Any) -> list[Any]:
+        """Score two options with one exp; or, given a threshold for their gap, just decide."""
+        b, m = self.b, self.m
+        gap = m.sub(*(self._logit(self._offered(I64(i))) for i in (1, 0)))
+        first = m.variable(m.select(m.test(gap, "<", threshold), 1, 0))
+        wanted = b.extract_element(m.test(threshold, "==", 0), I32(0))
+        with b.if_then(b.or_(wanted, wanted.type(self.program.lapses))):
+            b.store(m.div(1, m.add(1, self._weight(gap, m, exact=True))), first)
+        return [self._with_lapses(share) for share in (b.load(first), m.sub(1, b.load(first)))]
+
     def _each_rival(self, option: Any) -> Iterator[tuple[Any, Any]]:
         """Go through the rest of the offer, from 1, with no branch for the processor to guess."""
         b = self.b
-        offered = (lambda position: position) if self.layout.all_offered else self._offered
+        offered = (lambda position: position) if self.dims.all_offered else self._offered
         first = offered(I64(0))
         for position in self._range(self.n_offered, I64(1)):
             other = offered(position)
-            if self.layout.n_offered == 2:
+            if self.dims.n_offered == 2:
                 yield position, b.xor(b.xor(first, other), option)
             else:
                 rival = b.select(b.icmp_signed("==", other, option), first, other)

@@ -1,4 +1,4 @@
-"""The kernel's vector arithmetic, for ordinary compiled code.
+"""The loop's vector arithmetic, for ordinary compiled code.
 
 A vector holds `LANES` doubles. It takes ``+``, ``-``, ``*`` and ``/`` with vectors and floats, and
 is loaded from and stored to the last axis of a C-contiguous array.
@@ -110,8 +110,8 @@ def _zeros(context: Any, shape: Any) -> Any:
         cgutils.memset(builder, memory, strides[0], 0)
         array = context.make_array(kind)(context, builder)
         data = builder.bitcast(memory, F64.as_pointer())
-        layout = {"shape": sizes, "strides": strides[1:], "itemsize": I64(8)}
-        context.populate_array(array, data=data, meminfo=None, **layout)
+        fields = {"shape": sizes, "strides": strides[1:], "itemsize": I64(8)}
+        context.populate_array(array, data=data, meminfo=None, **fields)
         return array._getvalue()
 
     return kind(shape), write

@@ -1,152 +1,190 @@
-"""The log-likelihood at stated parameter values."""
+"""A model's compiled likelihood on some trials."""
 
-import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from threading import Lock
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtr
 
-from bayesrl.data.read import read_trials
+from bayesrl.data.midpoints import has_separate_stakes, offer_midpoints
 from bayesrl.data.trials import Trials
-from bayesrl.engine.kernel import Kernel
-from bayesrl.errors import BayesrlWarning, ModelError
+from bayesrl.engine import likelihood_loops as loops
+from bayesrl.engine.calls import BoundLoop, run_all
+from bayesrl.engine.dimensions import Dimensions
+from bayesrl.engine.machine_code import MachineCode
+from bayesrl.engine.packing import Packed, pack
+from bayesrl.engine.program import SETTINGS, Program, assemble, settings_of
+from bayesrl.engine.trial_loop import LANES, TrialLoop
+from bayesrl.errors import ModelError
+from bayesrl.jit import thread_map
+from bayesrl.modeling.expression import Expr, leaf
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.parameters import Parameter
-from bayesrl.modeling.registry import ModelLike, get_model
-from bayesrl.wording import suggest
+from bayesrl.modeling.rule import BY_OFFER
+
+# The state lives on a thread's stack, at 64 bytes a variable.
+MAX_STATE = 8192
+_COMPILING = Lock()
 
 
-def log_likelihood(
-    trials: Any, model: ModelLike, parameters: Mapping[str, Any] | pd.DataFrame
-) -> pd.Series:
-    """Give the log probability of each subject's choices.
+# Callers hold bare addresses, so nothing is ever evicted.
+@cache
+def _compile(program: Program, dims: Dimensions, loop: Callable[..., TrialLoop]) -> MachineCode:
+    """Compile in memory, keyed by the arithmetic itself, so that no stale copy can exist."""
+    return MachineCode(lambda b, arguments: loop(b, program, dims).emit(arguments))
+
+
+class Likelihood:
+    """A model made ready to run on trials, at many parameter values a call.
 
     Parameters
     ----------
-    trials : Trials, DataFrame or path
-    model : str, Rule or Model
-    parameters : dict or DataFrame
-        Each free parameter's value: one for everyone, or one a subject. A Series, or a table such
-        as `fit_mle` returns, is matched to subjects by its labels.
-
-    Returns
-    -------
-    Series
-        One entry a subject.
+    trials : Trials
+    model : Model
+        Settings that depend on the data are resolved here.
+    links : dict of str to Expr, optional
+        See `assemble`. By default the inputs are the free parameters on their own scale.
+    covariates : ndarray, optional
+        [trial, covariate], for the links to read.
+    midpoints : ndarray, optional
+        Each trial's starting value, where that goes by offer. By default, from the trials' rewards.
     """
-    kernel = Kernel(read_trials(trials), get_model(model))
-    subjects = kernel.trials.subjects
-    points = parameter_table(kernel.model, parameters, subjects)
-    totals = kernel.totals(points[:, None])[:, 0]
-    for subject in np.flatnonzero(np.isnan(totals)).tolist():
-        raise not_a_number(kernel, subject, points[subject])
-    return pd.Series(totals, index=subjects, name="log_likelihood")
 
-
-def parameter_table(
-    model: Model, parameters: Mapping[str, Any] | pd.DataFrame, subjects: pd.Index
-) -> np.ndarray:
-    """Check a user's parameter values and lay them out as [subject, free parameter]."""
-    names = [parameter.name for parameter in model.free]
-    if not isinstance(parameters, Mapping | pd.Series | pd.DataFrame):
-        raise ModelError(
-            f"Give the parameters by name, in a dict with the keys {', '.join(names)}."
-        )
-    if not isinstance(parameters, pd.DataFrame):
-        for name in set(parameters.keys()) - set(names):
-            raise ModelError(f"{model.name} has no free parameter {name!r}. {suggest(name, names)}")
-    table = np.empty((len(subjects), len(names)))
-    for column, parameter in zip(table.T, model.free, strict=True):
-        name = parameter.name
-        if name not in parameters:
-            raise ModelError(f"{model.name} needs a value for {name}; it has {', '.join(names)}.")
-        values = parameters[name]
-        try:
-            column[:] = values.loc[subjects] if isinstance(values, pd.Series) else values
-        except (KeyError, TypeError, ValueError):
+    def __init__(
+        self,
+        trials: Trials,
+        model: Model,
+        links: Mapping[str, Expr] | None = None,
+        covariates: np.ndarray | None = None,
+        midpoints: np.ndarray | None = None,
+    ) -> None:
+        self.trials, self.model = trials, resolve(model, trials)
+        self.covariates = np.empty((len(trials), 0)) if covariates is None else covariates
+        self.with_midpoints = partial(Likelihood, trials, self.model, links, self.covariates)
+        start = None
+        if self.model.initial_value == BY_OFFER:
+            start = leaf("covariate", self.covariates.shape[1])
+            midpoints = offer_midpoints(trials) if midpoints is None else midpoints
+            self.covariates = np.column_stack([self.covariates, midpoints])
+        forgone = trials.outcomes is not None
+        self.program = assemble(self.model, links, forgone=forgone, start_value=start)
+        if len(self.program.variables) * trials.n_options > MAX_STATE:
             raise ModelError(
-                f"{name} must be one number, or one for each of the {len(subjects)} subjects "
-                "(a Series needs their labels as its index)."
-            ) from None
-        for value in column[~((column >= parameter.lower) & (column <= parameter.upper))]:
-            raise ModelError(f"{name} = {value:g} is outside its range {parameter.range_text}.")
-    return table
+                f"{model.name} keeps {len(self.program.variables)} variables for each of "
+                f"{trials.n_options} options; the limit is {MAX_STATE} in all. If options are new "
+                "in each episode, reuse their labels."
+            )
+        if (limit := model.rule.max_trials) and (longest := _longest_episode(trials)) > limit:
+            raise ModelError(
+                f"{model.name} is accurate for up to {limit:,} choices in an episode, but one "
+                f"has {longest:,}. Fit fewer trials, or mark where learning starts afresh."
+            )
+        sizes = set(map(len, trials.offered_sets))
+        self.dims = Dimensions(
+            n_options=trials.n_options,
+            most_offered=max(sizes),
+            n_offered=sizes.pop() if len(sizes) == 1 else None,
+            n_covariates=self.covariates.shape[1],
+            outcomes=self.program.uses_forgone,
+            forced=trials.forced is not None and bool(trials.forced.any()),
+        )
+        settings = settings_of(self.model)
+        self.settings = np.array([settings[name] for name in SETTINGS], dtype=float)
+        scale = settings["reward_scale"]
+        columns = [trials.reward / scale, self.covariates]
+        if self.dims.outcomes:
+            assert trials.outcomes is not None
+            columns += [trials.outcomes / scale, ~np.isnan(trials.outcomes)]
+        self.reals = np.ascontiguousarray(np.nan_to_num(np.column_stack(columns)))
+        self._bounds, self._lengths = np.array(trials.bounds, np.int64), np.diff(trials.bounds)
+        self._packed: dict[tuple[bool, bool], Packed] = {}
+
+    def bind(self, loop: type[TrialLoop] = loops.TotalLoop) -> BoundLoop:
+        """Compile a loop for this model, and attach the data."""
+        needs = every_option, known_rewards = loop.every_option, loop.known_rewards
+        with _COMPILING:
+            if needs not in self._packed:
+                self._packed[needs] = pack(
+                    self.trials,
+                    self.program,
+                    self.dims,
+                    self.reals,
+                    every_option=every_option,
+                    known_rewards=known_rewards,
+                )
+            program, dims, codes, offers = self._packed[needs]
+            address = _compile(program, dims, loop).address  # type: ignore[arg-type]
+        return BoundLoop(address, self._bounds, codes, offers, self.reals, self.settings)
+
+    def total(self, subject: int, points: np.ndarray) -> np.ndarray:
+        """Give a subject's log-likelihood at each of ``points[point, input]``."""
+        return self._run(loops.TotalLoop, subject, points, (), np.nan)
+
+    def totals(self, points: np.ndarray, cores: int | None = None) -> np.ndarray:
+        """Give each subject's log-likelihood at their own ``points[subject, point, input]``."""
+        assert len(points) == self.trials.n_subjects
+        bound, out = self.bind(), self._room(points, (len(points),), np.nan)
+        size = max(1, 2**12 // points.shape[1])
+        thread_map(
+            lambda s: run_all(bound, s, points[s : s + size], out[s : s + size], LANES),
+            range(0, len(points), size),
+            cores,
+        )
+        return out[:, : points.shape[1]]
+
+    def pointwise(self, subject: int, points: np.ndarray) -> np.ndarray:
+        """Give each choice's log probability, [trial, point]; 0 where none is scored."""
+        return self._run(loops.PointwiseLoop, subject, points, (self._lengths[subject],), 0.0)
+
+    def probabilities(self, subject: int, points: np.ndarray) -> np.ndarray:
+        """Give [position in the offer, trial, point]; 0 beyond it, or if missed or forced."""
+        widest = int(self.trials.n_offered[self.trials.rows(subject)].max())
+        return self._run(
+            loops.ProbabilityLoop, subject, points, (widest, self._lengths[subject]), 0.0
+        )
+
+    def latents(self, subject: int, points: np.ndarray) -> np.ndarray:
+        """Give [trial, field, point]: values, probabilities and then the prediction error.
+
+        Values and probabilities, one an option, are those before the choice. An option that is
+        not offered has NaN for its probability; the error means nothing without feedback.
+        """
+        shape = (self._lengths[subject], 2 * self.trials.n_options + 1)
+        return self._run(loops.LatentLoop, subject, points, shape, np.nan)
+
+    def _run(
+        self,
+        loop: type[TrialLoop],
+        subject: int,
+        points: np.ndarray,
+        shape: tuple[int, ...],
+        fill: float,
+    ) -> np.ndarray:
+        assert 0 <= subject < self.trials.n_subjects
+        out = self._room(points, shape, fill)
+        run_all(self.bind(loop), int(subject), points[None], out[None], LANES)
+        return out[..., : len(points)]
+
+    def _room(self, points: np.ndarray, shape: tuple[int, ...], fill: float) -> np.ndarray:
+        """Check the points, and make room for whole vectors of results: the loop does neither."""
+        inputs = [key for op, key in self.program.leaves if op == "input"]
+        assert max(inputs, default=-1) < points.shape[-1]
+        return np.full((*shape, -(-points.shape[-2] // LANES) * LANES), fill)
 
 
-def check_fittable(kernel: Kernel) -> None:
-    """Refuse a model that cannot be fitted, before time is spent on it.
+def _longest_episode(trials: Trials) -> int:
+    return int(np.bincount(np.cumsum(trials.new_episode), trials.choice >= 0).max())
 
-    The kernel's inputs must be the free parameters on their own scale.
+
+def resolve(model: Model, trials: Trials, outcomes: np.ndarray | None = None) -> Model:
+    """State a model's reward scale and starting value, from the trials' ``outcomes[row, any]``.
+
+    By default those are the shown outcomes that a choice follows.
     """
-    model = kernel.model
-    if model.choice_rule == "greedy":
-        raise ModelError(
-            "A greedy choice rule gives probability 0 to any choice but the best, so it cannot be "
-            "fitted. Use it to simulate, and fit epsilon_greedy."
-        )
-    n_subjects = kernel.trials.n_subjects
-    shape = (n_subjects, max(8, 512 // n_subjects), len(model.free))
-    probes = natural_values(model, ndtr(np.random.default_rng(0).normal(0, 1.5, shape)))
-    totals = kernel.totals(probes)
-    for subject, point in np.argwhere(np.isnan(totals)).tolist():
-        raise not_a_number(kernel, subject, probes[subject, point])
-    for label in kernel.trials.subjects[~np.isfinite(totals).any(axis=1)]:
-        raise ModelError(
-            f"{model.name} gives probability 0 to the choices of subject {label}, whatever its "
-            "parameters. Allow it lapses."
-        )
-    if idle := [p.name for i, p in enumerate(model.free) if not _matters(kernel, probes, i)]:
-        warnings.warn(
-            f"{model.name}: these trials say nothing about {' or '.join(idle)}, as no choice "
-            "probability depends on it. Fix it, or use a model without it.",
-            BayesrlWarning,
-            stacklevel=3,
-        )
-    for parameter in without_their_rewards(model, kernel.trials):
-        if parameter.name not in idle:
-            warnings.warn(f"{model.name}: {lacking_text(parameter)}", BayesrlWarning, stacklevel=3)
-
-
-def without_their_rewards(model: Model, trials: Trials) -> list[Parameter]:
-    """Find the free parameters that are about gains or losses which these trials do not have."""
-    outcomes = trials.followed_outcomes
-    has = {None: True, "gains": (outcomes > 0).any(), "losses": (outcomes < 0).any()}
-    return [parameter for parameter in model.free if not has[parameter.needs]]
-
-
-def lacking_text(parameter: Parameter) -> str:
-    """Say that the trials lack the rewards that a parameter is about."""
-    side = "above" if parameter.needs == "gains" else "below"
-    return (
-        f"These trials have no {parameter.needs} (rewards {side} 0), so {parameter.name} is not "
-        f"the {parameter.description or 'quantity that it is meant to be'}."
-    )
-
-
-def _matters(kernel: Kernel, probes: np.ndarray, column: int) -> bool:
-    """Tell whether changing one parameter alone ever changes a likelihood."""
-    changed = probes.copy()
-    changed[..., column] = probes[:, ::-1, column]
-    return not np.allclose(kernel.totals(probes), kernel.totals(changed), rtol=1e-11, atol=1e-9)
-
-
-def natural_values(model: Model, shares: np.ndarray) -> np.ndarray:
-    """Map [..., free parameter] from the unit cube onto the parameters' ranges."""
-    lower, upper = np.array([[p.lower, p.upper] for p in model.free]).reshape(-1, 2).T
-    return np.clip(lower + (upper - lower) * shares, lower, upper)
-
-
-def not_a_number(kernel: Kernel, subject: int, point: np.ndarray) -> ModelError:
-    """Explain where a rule first gave NaN."""
-    model = kernel.model
-    trial = int(np.isnan(kernel.pointwise(subject, point[None])).argmax()) + 1
-    values = ", ".join(f"{p.name} = {x:.3g}" for p, x in zip(model.free, point, strict=True))
-    code = model.rule.function.__code__ if model.rule.function else None
-    where = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
-    return ModelError(
-        f"{where}{model.name} gives NaN (not a number) by trial {trial} of subject "
-        f"{kernel.trials.subjects[subject]}, at {values or 'its fixed values'}. Look for 0 / 0, a "
-        "log, root or power of a negative value, or a value that grows without limit."
-    )
+    if model.is_resolved:
+        return model
+    outcomes = trials.followed_outcomes if outcomes is None else outcomes
+    unstated = model.initial_value is None and model.rule.initial_value is None
+    if unstated and model.uses_initial_value and has_separate_stakes(trials, outcomes):
+        model = replace(model, initial_value=BY_OFFER)
+    return model.resolve(outcomes.ravel())

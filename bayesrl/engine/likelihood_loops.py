@@ -1,4 +1,4 @@
-"""The trial loops that follow a person's own choices, one for each thing that a kernel gives."""
+"""The trial loops that follow a person's own choices, one for each thing that a loop gives."""
 
 import math
 from typing import Any
@@ -43,7 +43,7 @@ class TotalLoop(_ScoringLoop):
         self.factors = m if self.program.lapses else self.weights
         size = self._block_size()
         self.gaps, self.own_gaps = (
-            self.weights.array(size * self.layout.most_offered),
+            self.weights.array(size * self.dims.most_offered),
             m.array(size),
         )
         self.total = m.variable(0)
@@ -58,7 +58,7 @@ class TotalLoop(_ScoringLoop):
     def _block_size(self) -> int:
         """Count the trials whose product cannot leave the range of normal numbers."""
         # A denominator is at most the number of options on offer.
-        most = max(2, self.layout.most_offered)
+        most = max(2, self.dims.most_offered)
         step = -math.log2(_SMALLEST_FACTOR) if self.program.lapses else math.log2(most)
         return max(1, min(int(self.factors.highest_exponent / step), _MOST_GAPS // most))
 
@@ -66,7 +66,7 @@ class TotalLoop(_ScoringLoop):
         """Point to this trial's array of gaps, and to the chosen option's gap."""
         b = self.b
         row = b.sub(self.t, self.start)
-        gaps = b.gep(self.gaps, [b.mul(row, I64(self.layout.most_offered))])
+        gaps = b.gep(self.gaps, [b.mul(row, I64(self.dims.most_offered))])
         return gaps, b.gep(self.own_gaps, [row])
 
     def _at_free_choice(self) -> None:
@@ -136,13 +136,15 @@ class ProbabilityLoop(_ScoringLoop):
 class LatentLoop(_ScoringLoop):
     """Writes each option's value, each offered option's probability, and the prediction error."""
 
+    every_option = True
+
     def _before_choice(self) -> None:
-        n = self.layout.n_options
+        n = self.dims.n_options
         for option in self._each_option():
             self._write(self._evaluate([self.program.value], option)[0], option, 2 * n + 1)
         for _, option, probability in self._each_probability():
             self._write(probability, self.b.add(option, I64(n)), 2 * n + 1)
 
     def _at_choice(self) -> None:
-        n = self.layout.n_options
+        n = self.dims.n_options
         self._write(self._evaluate([self.program.error])[0], I64(2 * n), 2 * n + 1)

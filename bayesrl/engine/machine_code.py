@@ -1,7 +1,7 @@
-"""Turning a kernel's instructions into machine code, with the LLVM that Numba brings.
+"""Turning a loop's instructions into machine code, with the LLVM that Numba brings.
 
 Numba's own route runs every optimisation twice and adds a wrapper, which takes several times as
-long. A kernel is written out nearly as it should run, so a few passes are enough.
+long. A loop is written out nearly as it should run, so a few passes are enough.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,10 +13,10 @@ from numba import config
 from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler_lock import global_compiler_lock
 
-# A kernel takes eight 64-bit integers, most of them addresses.
+# A loop takes eight 64-bit integers, most of them addresses.
 N_ARGUMENTS = 8
 SIGNATURE = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * N_ARGUMENTS)
-_NAME = "kernel"
+_NAME = "loop"
 
 
 class MachineCode:

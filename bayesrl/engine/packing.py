@@ -1,4 +1,4 @@
-"""Packing trials for a kernel: their integer codes, and the program that reads them."""
+"""Packing trials for a loop: their integer codes, and the program that reads them."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.data.trials import Trials
-from bayesrl.engine import layout as column
-from bayesrl.engine.layout import Layout
+from bayesrl.engine import dimensions as column
+from bayesrl.engine.dimensions import Dimensions
 from bayesrl.engine.program import Program
 from bayesrl.engine.slots import Slots, share_slots
 from bayesrl.engine.starts import first_offers
@@ -16,10 +16,10 @@ from bayesrl.modeling.expression import Leaf
 
 
 class Packed(NamedTuple):
-    """What a kernel is compiled from, each trial's codes, and the offers that they point into."""
+    """What a loop is compiled from, each trial's codes, and the offers that they point into."""
 
     program: Program
-    layout: Layout
+    dims: Dimensions
     codes: np.ndarray
     offers: np.ndarray
 
@@ -27,37 +27,23 @@ class Packed(NamedTuple):
 def pack(
     trials: Trials,
     program: Program,
-    layout: Layout,
+    dims: Dimensions,
     reals: np.ndarray,
     *,
     every_option: bool,
     known_rewards: bool,
 ) -> Packed:
-    """Lay out the trials so that the kernel does no needless work.
+    """Lay out the trials so that the loop does no needless work.
 
-    Parameters
-    ----------
-    trials : Trials
-    program : Program
-    layout : Layout
-    reals : ndarray
-        Each trial's row of reals.
-    every_option : bool
-        Whether options that are out of play must keep states of their own.
-    known_rewards : bool
-        Whether the rewards are the recorded ones, which in simulation they are not.
-
-    Returns
-    -------
-    Packed
+    ``reals`` has each trial's row of reals. The flags are those of the `TrialLoop`.
     """
     columns: dict[Leaf, np.ndarray] = {("trial", "n_offered"): trials.n_offered}
-    columns |= {("covariate", i): reals[:, 1 + i] for i in range(layout.n_covariates)}
+    columns |= {("covariate", i): reals[:, 1 + i] for i in range(dims.n_covariates)}
     if known_rewards:
         columns["trial", "reward"] = reals[:, 0]
     program, sizes, table_codes = tabulate(program, trials, columns)
     # A forgone outcome can teach about an option before it is ever offered.
-    slots = None if every_option or layout.outcomes or program.start_varies else share_slots(trials)
+    slots = None if every_option or dims.outcomes or program.start_varies else share_slots(trials)
     codes = np.zeros((len(trials), column.N_CODES), dtype=np.int32)
     codes[:, column.NEW_EPISODE] = trials.new_episode
     codes[:, column.FEEDBACK] = ~np.isnan(trials.reward)
@@ -69,16 +55,16 @@ def pack(
         starts = np.flatnonzero(trials.new_episode)
         codes[starts, column.START_ROWS] = len(offers) + trials.n_options * np.arange(len(starts))
         offers = np.append(offers, first_offers(trials) - starts[:, None]).astype(np.int32)
-    layout = replace(layout, shared_slots=slots is not None, table_sizes=sizes)
-    return Packed(program, layout, np.hstack([codes, *table_codes]), offers)
+    dims = replace(dims, shared_slots=slots is not None, table_sizes=sizes)
+    return Packed(program, dims, np.hstack([codes, *table_codes]), offers)
 
 
 def _own_offers(trials: Trials, codes: np.ndarray) -> np.ndarray:
     """List each distinct offer once, and fill in the codes that refer to options."""
-    sizes = np.array([len(menu) for menu in trials.menus])
+    sizes = np.array([len(offer) for offer in trials.offered_sets])
     codes[:, column.CHOICE] = trials.choice
-    codes[:, column.OFFER_START] = (np.cumsum(sizes) - sizes)[trials.menu]
-    return np.concatenate(trials.menus).astype(np.int32)
+    codes[:, column.OFFER_START] = (np.cumsum(sizes) - sizes)[trials.offered_set]
+    return np.concatenate(trials.offered_sets).astype(np.int32)
 
 
 def _shared_offers(slots: Slots, codes: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A model's arithmetic, assembled into the steps that the scan and the kernel both follow."""
+"""A model's arithmetic, assembled into the steps that the scan and the compiled loops follow."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ class Program:
 
     Attributes
     ----------
-    traces : tuple of str
+    variables : tuple of str
         The names of an option's state; the next three hold one entry for each.
     start, chosen, unchosen : list of Expr
         The state at the start, and after a trial on which the option was or was not chosen.
@@ -48,7 +48,7 @@ class Program:
         The steps that ``entry`` placeholders stand for; see `tabulate`.
     """
 
-    traces: tuple[str, ...]
+    variables: tuple[str, ...]
     start: list[Expr]
     chosen: list[Expr]
     unchosen: list[Expr]
@@ -73,7 +73,7 @@ class Program:
 
     def with_expressions(self, steps: Sequence[Expr]) -> "Program":
         """Copy with other steps in the place of `expressions`."""
-        n = len(self.traces)
+        n = len(self.variables)
         start, chosen, unchosen = (list(steps[i * n : (i + 1) * n]) for i in range(3))
         value, error, logit, probability, log_probability = steps[3 * n :]
         return replace(
@@ -89,14 +89,16 @@ class Program:
         )
 
     def updates(self, feedback: int) -> tuple[dict[int, Expr], dict[int, Expr]]:
-        """Give the traces that change, by number: the chosen option's, and the others'.
+        """Give the variables that change, by number: the chosen option's, and the others'.
 
-        The first also holds every trace in the second, changed or not.
+        The first also holds every variable in the second, changed or not.
         """
         chosen, unchosen = (_given(steps, feedback) for steps in (self.chosen, self.unchosen))
-        names = list(enumerate(self.traces))
-        others = {i: unchosen[i] for i, name in names if not unchosen[i].is_leaf("trace", name)}
-        own = [i for i, name in names if i in others or not chosen[i].is_leaf("chosen_trace", name)]
+        names = list(enumerate(self.variables))
+        others = {i: unchosen[i] for i, name in names if not unchosen[i].is_leaf("variable", name)}
+        own = [
+            i for i, name in names if i in others or not chosen[i].is_leaf("chosen_variable", name)
+        ]
         return {i: chosen[i] for i in own}, others
 
     @property
@@ -122,7 +124,7 @@ class Program:
     @cached_property
     def key(self) -> str:
         """Text that is equal for two programs only when their arithmetic is."""
-        return json.dumps([self.traces, self.greedy, encode(self.with_tables)])
+        return json.dumps([self.variables, self.greedy, encode(self.with_tables)])
 
     def __hash__(self) -> int:
         return hash(self.key)
@@ -140,23 +142,17 @@ def assemble(
 ) -> Program:
     """Join a model's learning rule, choice rule and settings.
 
-    Parameters
-    ----------
-    model : Model
-    links : dict of str to Expr, optional
-        Each free parameter in terms of ``input`` and ``covariate`` placeholders. By default the
-        inputs are the free parameters themselves, in order.
-    start_value : Expr, optional
-        The starting value in the same terms, where it is neither one number nor fitted.
-    forgone : bool
-        Whether outcomes of unchosen options are ever shown.
+    ``links`` gives each free parameter in terms of ``input`` and ``covariate`` placeholders; by
+    default the inputs are the free parameters themselves. ``start_value`` is the starting value in
+    the same terms, where it goes by offer. ``forgone`` says whether unchosen outcomes are ever
+    shown.
     """
     rule, choice = model.rule, model.choice
     p = placeholders("p", "parameter", [parameter.name for parameter in model.parameters])
     start, update = dict(rule.start), dict(rule.update)
     logit = (choice.theta(p) if choice.theta else 1) * rule.value + rule.bias
     if model.perseveration:
-        habit = leaf("trace", _HABIT)
+        habit = leaf("variable", _HABIT)
         start[_HABIT], update[_HABIT] = as_expr(0), learn_habit(habit, p)
         logit = logit + p.stickiness * habit
 
@@ -170,7 +166,7 @@ def assemble(
     initial = leaf("parameter", INITIAL_VALUE)
     if _reads_trials([as_expr(values[INITIAL_VALUE])]):
         # An option that is not on offer keeps the starting value of its own trials.
-        own = where(leaf("trial", "offered"), initial, leaf("trace", _OWN_START))
+        own = where(leaf("trial", "offered"), initial, leaf("variable", _OWN_START))
         if ("parameter", INITIAL_VALUE) in leaves(update.values()):
             changed = substitute(list(update.values()), {("parameter", INITIAL_VALUE): own})
             update = dict(zip(update, changed, strict=True))
@@ -183,9 +179,9 @@ def assemble(
         [rule.value, rule.error, logit, as_expr(choice.lapse(p))], known
     )
     program = Program(
-        traces=tuple(start),
+        variables=tuple(start),
         start=substitute(list(start.values()), known),
-        chosen=substitute([of_chosen(trace) for trace in update.values()], known),
+        chosen=substitute([of_chosen(variable) for variable in update.values()], known),
         unchosen=substitute(list(update.values()), known | passed_over),
         value=value,
         error=error,

@@ -7,7 +7,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 
-from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.program import settings_of
 from bayesrl.engine.starts import first_offers
 from bayesrl.modeling.choice import TIE_TOLERANCE
@@ -22,9 +22,9 @@ def _operate(op: str, *args: Any) -> Any:
     return getattr(pt, "true_div" if op == "div" else op)(*args).astype("float64")
 
 
-def _sequences(kernel: Kernel) -> dict[tuple[str, Any], np.ndarray]:
+def _sequences(likelihood: Likelihood) -> dict[tuple[str, Any], np.ndarray]:
     """Pad the data to [trial, subject, option or 1]; padding is a run of missed trials."""
-    trials = kernel.trials
+    trials = likelihood.trials
     lengths = np.diff(trials.bounds)
     position = np.arange(len(trials)) - np.repeat(trials.bounds[:-1], lengths)
 
@@ -35,34 +35,38 @@ def _sequences(kernel: Kernel) -> dict[tuple[str, Any], np.ndarray]:
         return out
 
     options = np.arange(trials.n_options)
-    offered = np.array([np.isin(options, menu) for menu in trials.menus])[trials.menu]
+    offered = np.array([np.isin(options, offer) for offer in trials.offered_sets])[
+        trials.offered_set
+    ]
     fields = {
         "chosen": padded(trials.choice[:, None] == options),
         "offered": padded(offered, 1.0),
         "n_offered": padded(offered.sum(axis=1), trials.n_options),
-        "reward": padded(kernel.reals[:, 0]),
+        "reward": padded(likelihood.reals[:, 0]),
         "feedback": padded(~np.isnan(trials.reward)),
         "played": padded(trials.choice >= 0),
         "scored": padded(trials.scored),
     }
     if trials.new_episode.sum() > trials.n_subjects:
         fields["new_episode"] = padded(trials.new_episode)
-    if kernel.layout.outcomes:
-        outcome, shown = np.hsplit(kernel.reals[:, kernel.layout.first_outcome :], 2)
+    if likelihood.dims.outcomes:
+        outcome, shown = np.hsplit(likelihood.reals[:, likelihood.dims.first_outcome :], 2)
         fields |= {"outcome": padded(outcome), "shown": padded(shown)}
-    covariates = {("covariate", i): padded(x) for i, x in enumerate(kernel.covariates.T)}
-    if kernel.program.start_varies:
+    covariates = {("covariate", i): padded(x) for i, x in enumerate(likelihood.covariates.T)}
+    if likelihood.program.start_varies:
         first = first_offers(trials)[np.cumsum(trials.new_episode) - 1]
-        covariates |= {("at_start", i): padded(x[first]) for i, x in enumerate(kernel.covariates.T)}
+        covariates |= {
+            ("at_start", i): padded(x[first]) for i, x in enumerate(likelihood.covariates.T)
+        }
     return {("trial", name): values for name, values in fields.items()} | covariates
 
 
-def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
+def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
     """Build the log probability of every choice.
 
     Parameters
     ----------
-    kernel : Kernel
+    likelihood : Likelihood
         Supplies the program and the data; nothing of it is compiled.
     inputs : sequence of tensors
         Each of the program's inputs, as a vector over subjects.
@@ -72,11 +76,11 @@ def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
     tensor
         [trial, subject], with 0 where no choice is scored.
     """
-    program, trials = kernel.program, kernel.trials
+    program, trials = likelihood.program, likelihood.trials
     shape = (trials.n_subjects, trials.n_options)
-    sequences = _sequences(kernel)
+    sequences = _sequences(likelihood)
     fixed: dict[tuple[str, Any], Any] = {("trial", "n_options"): trials.n_options}
-    fixed |= {("setting", name): value for name, value in settings_of(kernel.model).items()}
+    fixed |= {("setting", name): value for name, value in settings_of(likelihood.model).items()}
     fixed = {key: pt.constant(np.float64(value)) for key, value in fixed.items()}
     columns = {("input", i): values[:, None] for i, values in enumerate(inputs)}
 
@@ -89,21 +93,21 @@ def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
 
     def begin(values: dict[tuple[str, Any], Any]) -> list[Any]:
         own = {("covariate", i): x for (op, i), x in values.items() if op == "at_start"}
-        return [pt.zeros(shape) + trace for trace in replay(program.start, values | own)]
+        return [pt.zeros(shape) + variable for variable in replay(program.start, values | own)]
 
     def step(*arguments: Any) -> list[Any]:
         given = iter(arguments)
         now = fixed | {key: next(given) for key in sequences}
-        state = [next(given) for _ in program.traces]
+        state = [next(given) for _ in program.variables]
         now |= dict(zip(columns, given, strict=True))
         chosen, played = now["trial", "chosen"], now["trial", "played"]
         if (restart := now.get(("trial", "new_episode"))) is not None:
             state = [pt.switch(restart, a, b) for a, b in zip(begin(now), state, strict=True)]
-        for name, trace in zip(program.traces, state, strict=True):
-            now["trace", name] = trace
+        for name, variable in zip(program.variables, state, strict=True):
+            now["variable", name] = variable
             # On a missed trial any option's state will do: it only has to stay finite.
             pick = pt.switch(played, chosen, np.eye(1, shape[1]))
-            now["chosen_trace", name] = (pick * trace).sum(axis=1, keepdims=True)
+            now["chosen_variable", name] = (pick * variable).sum(axis=1, keepdims=True)
 
         logit = pt.zeros(shape) + replay([program.logit], now)[0]
         now["trial", "log_share"] = _log_share(
@@ -116,13 +120,13 @@ def scan_log_likelihood(kernel: Kernel, inputs: Sequence[Any]) -> Any:
             replay(program.chosen, now), replay(program.unchosen, now), state, strict=True
         )
         learnt = [pt.switch(played, pt.switch(chosen, a, b), old) for a, b, old in updates]
-        return [*(pt.specify_shape(trace, shape) for trace in learnt), log_probability[:, 0]]
+        return [*(pt.specify_shape(variable, shape) for variable in learnt), log_probability[:, 0]]
 
     first = fixed | columns | {key: pt.constant(values[0]) for key, values in sequences.items()}
     outputs = pytensor.scan(
         step,
         sequences=[_shared(key, values) for key, values in sequences.items()],
-        outputs_info=[*(pt.specify_shape(trace, shape) for trace in begin(first)), None],
+        outputs_info=[*(pt.specify_shape(variable, shape) for variable in begin(first)), None],
         non_sequences=list(columns.values()),
         return_updates=False,
     )
@@ -136,14 +140,8 @@ def _shared(key: tuple[str, Any], values: np.ndarray) -> Any:
 
 def _log_share(logit: Any, chosen: Any, offered: Any, greedy: bool) -> Any:
     """Give the chosen option's log probability before lapses, as [subject, 1]."""
-    highest = pytensor.gradient.disconnected_grad(
-        pt.switch(offered, logit, -np.inf).max(axis=1, keepdims=True)
-    )
-    gap = pt.switch(offered, logit - highest, 0.0)
+    logit = pt.switch(offered, logit, -np.inf)
     if greedy:
-        weight = offered * (-gap <= TIE_TOLERANCE * pt.abs(highest))
-        log_weight = pt.log((chosen * weight).sum(axis=1, keepdims=True))
-    else:
-        weight = offered * pt.exp(gap)
-        log_weight = (chosen * gap).sum(axis=1, keepdims=True)
-    return log_weight - pt.log(weight.sum(axis=1, keepdims=True))
+        highest = logit.max(axis=1, keepdims=True)
+        logit = pt.switch(highest - logit <= TIE_TOLERANCE * pt.abs(highest), 0.0, -np.inf)
+    return pt.switch(chosen, pt.special.log_softmax(logit, axis=1), 0.0).sum(axis=1, keepdims=True)

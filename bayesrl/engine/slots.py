@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesrl.data.task_design import offered_options
 from bayesrl.data.trials import Trials
 
 # The slot that stands for every option not yet offered.
@@ -44,7 +43,7 @@ def share_slots(trials: Trials) -> Slots | None:
     """Pass each slot on when its option leaves play, or give None where that would not pay."""
     if trials.n_options <= _FEW_OPTIONS or trials.n_offered.mean() >= _most_slots(trials):
         return None
-    options, episode = offered_options(trials), np.cumsum(trials.new_episode) - 1
+    options, episode = trials.offered_options, np.cumsum(trials.new_episode) - 1
     row, position = np.nonzero(options >= 0)
     # A stay is one option's time in play in one episode. They are numbered as they begin.
     stay = pd.factorize(episode[row] * trials.n_options + options[row, position])[0]

@@ -1,7 +1,7 @@
 """Tables for costly arithmetic that reads only the parameters and a few columns of the trials.
 
 A power of the reward, or a parameter that depends on a condition, takes few values in a session.
-The kernel works each out once, before the first trial.
+The loop works each out once, before the first trial.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.data.trials import Trials
-from bayesrl.engine.layout import ENTRY, EXAMPLE, N_ENTRIES, N_TABLE_CODES
+from bayesrl.engine.dimensions import ENTRY, EXAMPLE, N_ENTRIES, N_TABLE_CODES
 from bayesrl.engine.program import Program, is_constant
 from bayesrl.modeling.expression import Expr, Leaf, evaluate, leaf, nodes
 
@@ -22,7 +22,7 @@ _COSTLY = ("exp", "log", "pow", "ndtr", "sqrt", "div")
 _MOST_ENTRIES_A_TRIAL = 0.75
 # Tables live on a thread's stack, at 64 bytes a number.
 _MOST_NUMBERS = 4096
-# Sizes are powers of two from this, so that similar data share a compiled kernel.
+# Sizes are powers of two from this, so that similar data share a compiled loop.
 _SMALLEST_SIZE = 32
 
 
@@ -31,21 +31,8 @@ def tabulate(
 ) -> tuple[Program, tuple[int, ...], list[np.ndarray]]:
     """Move into tables the costly steps whose columns repeat their values within subjects.
 
-    Parameters
-    ----------
-    program : Program
-    trials : Trials
-    columns : dict
-        Each trial's value of the placeholders that the data fix.
-
-    Returns
-    -------
-    program : Program
-        With ``entry`` placeholders for those steps.
-    sizes : tuple of int
-        Each table's room for entries.
-    codes : list of ndarray
-        Each table's columns of codes.
+    ``columns`` has each trial's value of the placeholders that the data fix. Gives the program with
+    ``entry`` placeholders for those steps, each table's room for entries, and its columns of codes.
     """
 
     @cache

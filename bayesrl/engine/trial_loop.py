@@ -1,4 +1,4 @@
-"""The kernel's loop over one subject's trials, written out for a particular program.
+"""The loop's loop over one subject's trials, written out for a particular program.
 
 Each lane of a vector holds another set of parameter values for the same subject. The choice, the
 offer and the reward are then plain scalars: only the offered options are scored, only the options
@@ -12,8 +12,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from bayesrl.engine import layout as column
-from bayesrl.engine.layout import Layout
+from bayesrl.engine import dimensions as column
+from bayesrl.engine.dimensions import Dimensions
 from bayesrl.engine.program import SETTINGS, Program, is_constant
 from bayesrl.engine.slots import UNMET
 from bayesrl.engine.vector_maths import F64, I32, I64, VectorMaths
@@ -26,27 +26,30 @@ _MOST_UNROLLED = 16 * LANES
 
 
 class TrialLoop:
-    """Emits ``kernel(n_trials, codes, offers, reals, settings, inputs, out, stride)``.
+    """Emits ``loop(n_trials, codes, offers, reals, settings, inputs, out, stride)``.
 
     ``inputs`` is [input, lane]. This class walks the trials and learns from them; a subclass says
     what to do at each choice, and what goes to ``out``. An option is known by its slot.
     """
 
+    # Whether options out of play need states of their own, and rewards are the recorded ones.
+    every_option, known_rewards = False, True
+
     def __init__(
-        self, builder: ir.IRBuilder, program: Program, layout: Layout, lanes: int = LANES
+        self, builder: ir.IRBuilder, program: Program, dims: Dimensions, lanes: int = LANES
     ) -> None:
-        self.b, self.program, self.layout = builder, program, layout
+        self.b, self.program, self.dims = builder, program, dims
         self.m = VectorMaths(builder, lanes)
-        self.state = self.m.array((layout.n_options + layout.shared_slots) * len(program.traces))
+        self.state = self.m.array((dims.n_options + dims.shared_slots) * len(program.variables))
         self.tables = [
             [self.m.array(size) for _ in steps]
-            for steps, size in zip(program.tables, layout.table_sizes, strict=True)
+            for steps, size in zip(program.tables, dims.table_sizes, strict=True)
         ]
         self.hoisted: dict[Expr, Any] = {}
         self.trial: dict[str, Any] = {}
 
     def emit(self, arguments: Sequence[Any]) -> None:
-        """Write the whole kernel, given its arguments as 64-bit integers."""
+        """Write the whole loop, given its arguments as 64-bit integers."""
         n_trials, *addresses, self.stride = arguments
         self.all_codes, self.offers, self.all_reals, self.settings, self.inputs, self.out = (
             self.b.inttoptr(address, kind.as_pointer())
@@ -87,23 +90,23 @@ class TrialLoop:
                 self._learn()
 
     def _go_to(self, t: Any) -> None:
-        b, layout = self.b, self.layout
+        b, dims = self.b, self.dims
         self.t = t
-        self.codes = b.gep(self.all_codes, [b.mul(t, I64(layout.n_codes))])
-        self.reals = b.gep(self.all_reals, [b.mul(t, I64(layout.n_reals))])
+        self.codes = b.gep(self.all_codes, [b.mul(t, I64(dims.n_codes))])
+        self.reals = b.gep(self.all_reals, [b.mul(t, I64(dims.n_reals))])
         self.choice = self._code(column.CHOICE)
-        self.n_offered = I64(layout.n_offered) if layout.n_offered else self._code(column.N_OFFERED)
+        self.n_offered = I64(dims.n_offered) if dims.n_offered else self._code(column.N_OFFERED)
 
     def _if_chosen(self) -> Any:
         return self.b.if_then(self.b.icmp_signed(">=", self.choice, I64(0)), likely=True)
 
     def _if_free(self) -> Any:
-        if not self.layout.forced:
+        if not self.dims.forced:
             return nullcontext()
         return self.b.if_then(self.b.not_(self._flag(column.FORCED)))
 
     def _start_options(self) -> None:
-        b, shared, t = self.b, self.layout.shared_slots, self.t
+        b, shared, t = self.b, self.dims.shared_slots, self.t
         with b.if_then(self._flag(column.NEW_EPISODE), likely=False):
             if self.program.start_varies:
                 self._start_from_first_offers()
@@ -140,15 +143,15 @@ class TrialLoop:
                     self._update(*self.program.updates(feedback))
 
     def _update(self, chosen: dict[int, Expr], unchosen: dict[int, Expr]) -> None:
-        """Change the traces with these numbers, for the chosen option and for the others."""
-        learnt = self._evaluate_traces(chosen)
+        """Change the variables with these numbers, for the chosen option and for the others."""
+        learnt = self._evaluate_variables(chosen)
         if unchosen:
             # The loop overwrites the chosen option too, so first take what the others read of it.
-            reads = [node for node in nodes(unchosen.values()) if node.op == "chosen_trace"]
+            reads = [node for node in nodes(unchosen.values()) if node.op == "chosen_variable"]
             taken = dict(zip(reads, self._evaluate(reads), strict=True))
             for option in self._each_option():
-                self._store_traces(option, self._evaluate_traces(unchosen, option, taken))
-        self._store_traces(self.choice, learnt)
+                self._store_variables(option, self._evaluate_variables(unchosen, option, taken))
+        self._store_variables(self.choice, learnt)
 
     def _evaluate(
         self, roots: Sequence[Expr], option: Any = None, known: dict[Expr, Any] | None = None
@@ -158,13 +161,15 @@ class TrialLoop:
 
         return evaluate(roots, read, self.m.operate, self.hoisted | (known or {}))
 
-    def _evaluate_traces(
-        self, traces: dict[int, Expr], option: Any = None, known: dict[Expr, Any] | None = None
+    def _evaluate_variables(
+        self, variables: dict[int, Expr], option: Any = None, known: dict[Expr, Any] | None = None
     ) -> dict[int, Any]:
-        return dict(zip(traces, self._evaluate(list(traces.values()), option, known), strict=True))
+        return dict(
+            zip(variables, self._evaluate(list(variables.values()), option, known), strict=True)
+        )
 
     def _read(self, node: Expr, option: Any) -> Any:
-        b, layout = self.b, self.layout
+        b, dims = self.b, self.dims
         match node.op, node.key:
             case "number", number:
                 return number
@@ -177,21 +182,21 @@ class TrialLoop:
             case "entry", (table, step):
                 entry = self._table_code(table, column.ENTRY)
                 return b.load(b.gep(self.tables[table][step], [entry]))
-            case ((("trace" | "chosen_trace") as kind), name):
-                owner = option if kind == "trace" else self.choice
-                return b.load(self._trace(owner, self.program.traces.index(name)))
+            case ((("variable" | "chosen_variable") as kind), name):
+                owner = option if kind == "variable" else self.choice
+                return b.load(self._variable(owner, self.program.variables.index(name)))
             case "trial", "n_options":
-                return layout.n_options
+                return dims.n_options
             case "trial", "n_offered":
-                return layout.n_offered or self.n_offered
+                return dims.n_offered or self.n_offered
             case "trial", "reward":
                 return self._real(I64(0))
             case "trial", ("outcome" | "shown") as name:
-                place = b.add(option, I64(layout.first_outcome))
-                shown = self._real(b.add(place, I64(layout.n_options)))
+                place = b.add(option, I64(dims.first_outcome))
+                shown = self._real(b.add(place, I64(dims.n_options)))
                 return shown if name == "shown" else b.fmul(shown, self._real(place))
             case "trial", "offered":
-                return 1 if layout.all_offered else self._is_offered(option)
+                return 1 if dims.all_offered else self._is_offered(option)
         return self.trial[node.key]
 
     def _is_offered(self, option: Any) -> Any:
@@ -208,19 +213,19 @@ class TrialLoop:
         self.trial["share"] = share
         return self._evaluate([self.program.probability])[0]
 
-    def _trace(self, option: Any, trace: int) -> Any:
-        first = self.b.mul(option, I64(len(self.program.traces)))
-        return self.b.gep(self.state, [self.b.add(first, I64(trace))])
+    def _variable(self, option: Any, variable: int) -> Any:
+        first = self.b.mul(option, I64(len(self.program.variables)))
+        return self.b.gep(self.state, [self.b.add(first, I64(variable))])
 
     def _state(self, option: Any) -> list[Any]:
-        return [self.b.load(self._trace(option, i)) for i in range(len(self.program.traces))]
+        return [self.b.load(self._variable(option, i)) for i in range(len(self.program.variables))]
 
     def _store_state(self, option: Any, values: Sequence[Any]) -> None:
-        self._store_traces(option, dict(enumerate(values)))
+        self._store_variables(option, dict(enumerate(values)))
 
-    def _store_traces(self, option: Any, values: dict[int, Any]) -> None:
-        for trace, value in values.items():
-            self.b.store(value, self._trace(option, trace))
+    def _store_variables(self, option: Any, values: dict[int, Any]) -> None:
+        for variable, value in values.items():
+            self.b.store(value, self._variable(option, variable))
 
     def _lanes(self, array: Any, index: Any) -> Any:
         return self.b.bitcast(self.b.gep(array, [index]), self.m.type.as_pointer())
@@ -244,7 +249,7 @@ class TrialLoop:
     def _range(self, stop: Any, first: Any = None) -> Iterator[Any]:
         """Emit a loop around the caller's ``for`` body, or repeat the body if the loop is short."""
         first = I64(0) if first is None else first
-        size = len(self.program.traces) * self.m.width
+        size = len(self.program.variables) * self.m.width
         if isinstance(stop, ir.Constant) and stop.constant * size <= _MOST_UNROLLED:
             yield from map(I64, range(first.constant, stop.constant))
         else:
@@ -252,8 +257,8 @@ class TrialLoop:
                 yield loop.index
 
     def _each_option(self) -> Iterator[Any]:
-        shared = self.layout.shared_slots
-        return self._range(self._code(column.N_SLOTS) if shared else I64(self.layout.n_options))
+        shared = self.dims.shared_slots
+        return self._range(self._code(column.N_SLOTS) if shared else I64(self.dims.n_options))
 
     def _each_offered(self) -> Iterator[tuple[Any, Any]]:
         """Go through the offer's positions, each with its option."""

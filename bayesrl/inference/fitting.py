@@ -9,18 +9,17 @@ import numpy as np
 from bayesrl.arguments import by_name
 from bayesrl.data.read import read_trials
 from bayesrl.data.trials import Trials
-from bayesrl.engine.kernel import Kernel
-from bayesrl.engine.likelihood import check_fittable
+from bayesrl.engine.evaluation import check_fittable
+from bayesrl.engine.likelihood import Likelihood
 from bayesrl.errors import BayesrlWarning, ConvergenceWarning
-from bayesrl.inference.formulas import Experiments, Structure
-from bayesrl.inference.hierarchy import Draws, Hierarchy
-from bayesrl.inference.layout import build_hierarchy
-from bayesrl.inference.results import Fit
+from bayesrl.inference.hierarchy import Draws, Hierarchy, build_hierarchy
+from bayesrl.inference.hierarchy.formulas import Experiments, Structure
+from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.sampler.rounds import rounds
 from bayesrl.inference.settings import Sampling
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
-from bayesrl.progress import Report, is_watched, progress
+from bayesrl.progress import OnProgress, is_watched, progress
 
 
 def fit(
@@ -83,12 +82,12 @@ def fit(
 
 def prepare(trials: Trials, model: Model, structure: Structure) -> Hierarchy:
     """Lay out a fit, with every refusal and warning that can come before sampling."""
-    kernel = Kernel(trials, model)
-    check_fittable(kernel)
-    hierarchy = build_hierarchy(kernel.trials, kernel.model, structure)
-    doubts = (p.doubt for design in hierarchy.designs for p in design.predictors.values())
-    for doubt in dict.fromkeys(filter(None, doubts)):
-        warnings.warn(doubt, BayesrlWarning, stacklevel=3)
+    likelihood = Likelihood(trials, model)
+    check_fittable(likelihood)
+    hierarchy = build_hierarchy(likelihood.trials, likelihood.model, structure)
+    cautions = (p.caution for design in hierarchy.designs for p in design.predictors.values())
+    for caution in dict.fromkeys(filter(None, cautions)):
+        warnings.warn(caution, BayesrlWarning, stacklevel=3)
     return hierarchy
 
 
@@ -131,14 +130,14 @@ def vetted(result: Fit) -> Fit:
 
 
 def _rounds(
-    hierarchy: Hierarchy, settings: Sampling, show: bool, report: Report
+    hierarchy: Hierarchy, settings: Sampling, show: bool, report: OnProgress
 ) -> Iterator[Draws]:
     if not hierarchy.terms:
         shape = (settings.chains, settings.draws)
         return iter([Draws(np.empty((*shape, 0)), np.empty((*shape, *hierarchy.design.shape[:2])))])
     if settings.sampler == "nuts":
         # Importing PyMC takes longer than a default fit does.
-        from bayesrl.inference.nuts import nuts_rounds
+        from bayesrl.inference.pymc.nuts import nuts_rounds
 
         return nuts_rounds(hierarchy, settings, show)
     return rounds(hierarchy, settings, report)

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-from bayesrl.arguments import checked_count, checked_seed
-from bayesrl.errors import BayesrlError
-from bayesrl.wording import suggest
+from bayesrl.arguments import checked_count, checked_seed, refuse_unknown
 
 MAX_ROUNDS = {"default": 6, "nuts": 3}
 _DRAWS = 1000
@@ -26,13 +24,10 @@ class Sampling:
     @classmethod
     def from_keywords(cls, **given: Any) -> Self:
         """Check a user's keywords; None asks for the default."""
-        names = [field.name for field in fields(cls)]
-        for key in given.keys() - names:
-            raise BayesrlError(f"fit has no setting {key!r}. {suggest(key, names)}")
+        refuse_unknown(given, [field.name for field in fields(cls)], "fit has no setting")
         given = {key: value for key, value in given.items() if value is not None}
         sampler = given.pop("sampler", cls.sampler)
-        if sampler not in MAX_ROUNDS:
-            raise BayesrlError(f"Unknown sampler {sampler!r}. {suggest(sampler, MAX_ROUNDS)}")
+        refuse_unknown([sampler], MAX_ROUNDS, "Unknown sampler")
         seed = checked_seed(given.pop("seed", None))
         counts = {
             key: checked_count(key, value, _FEWEST.get(key, 1))

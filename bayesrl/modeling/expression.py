@@ -1,7 +1,7 @@
 """Recorded arithmetic.
 
 A learning rule is called once, on placeholders that record what is done to them. The record is
-plain data: the scan and the kernel are both built from it, and a saved fit carries it.
+plain data: the scan and the compiled loops are built from it, and a saved fit carries it.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ ARITY = {
     "where": 3,
 }
 
+_FORMAT_1 = {"trace": "variable", "chosen_trace": "chosen_variable"}
 NOT_NUMPY = "NumPy's functions cannot take a rule's values. Use those in bayesrl.maths."
 
 type Value = Expr | float
@@ -114,7 +115,7 @@ def as_expr(value: Any) -> Expr:
 def apply(op: str, *operands: Any) -> Expr:
     """Record one operation, dropping what zeros and ones make needless.
 
-    This is how the kernel learns that a rule such as Delta leaves unchosen options alone.
+    This is how a compiled loop learns that a rule such as Delta leaves unchosen options alone.
     """
     args = tuple(as_expr(operand) for operand in operands)
     first, last = args[0], args[-1]
@@ -204,7 +205,7 @@ def decode(data: Mapping[str, list[Any]]) -> list[Expr]:
             built.append(Expr(op, tuple(built[position] for position in rest)))
         elif op == "number":
             built.append(as_expr(*rest))
-        elif op in ("parameter", "trial", "trace", "chosen_trace"):
+        elif (op := _FORMAT_1.get(op, op)) in ("parameter", "trial", "variable", "chosen_variable"):
             built.append(leaf(op, str(*rest)))
         else:
             raise ModelError(f"The stored rule has an unknown step {op!r}.")

@@ -66,5 +66,5 @@ def of_chosen(x: Value) -> Expr:
         ("trial", "shown"): leaf("trial", "feedback"),
         ("trial", "outcome"): leaf("trial", "reward"),
     }
-    view |= {(op, key): leaf("chosen_trace", key) for op, key in leaves([x]) if op == "trace"}
+    view |= {(op, key): leaf("chosen_variable", key) for op, key in leaves([x]) if op == "variable"}
     return substitute([x], view)[0]

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
 from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, ChoiceRule
 from bayesrl.modeling.expression import leaves
@@ -15,7 +16,6 @@ from bayesrl.modeling.parameters import Parameter, check_prior, is_number
 from bayesrl.modeling.priors import Prior
 from bayesrl.modeling.rule import BY_OFFER, INITIAL_VALUE, Rule
 from bayesrl.stats.rewards import middle_reward, ordinary, typical_gap
-from bayesrl.wording import suggest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +48,11 @@ class Model:
         object.__setattr__(self, "description", self.description or self.rule.description)
         declared = [
             *self.rule.parameters,
-            *([Parameter(INITIAL_VALUE, 0, 1, "starting value")] * (self.initial_value == "fit")),
+            *(
+                [Parameter(INITIAL_VALUE, 0, 1, "starting value")]
+                if self.initial_value == "fit"
+                else []
+            ),
             *(PERSEVERATION if self.perseveration else ()),
             *self.choice.parameters,
         ]
@@ -56,9 +60,7 @@ class Model:
         object.__setattr__(self, "parameters", tuple(map(self._configure, declared)))
 
     def _check_settings(self) -> None:
-        if self.choice_rule not in CHOICE_RULES:
-            hint = suggest(self.choice_rule, CHOICE_RULES)
-            raise ModelError(f"Unknown choice rule {self.choice_rule!r}. {hint}")
+        refuse_unknown([self.choice_rule], CHOICE_RULES, "Unknown choice rule", ModelError)
         if not isinstance(self.shared, Iterable):
             raise ModelError("shared must name parameters, such as ['c'].")
         if not isinstance(self.perseveration, bool | np.bool_):
@@ -78,25 +80,21 @@ class Model:
                 raise ModelError(f"The range of {name} must be two numbers, such as (0, 1).")
 
     def _check_names(self, names: list[str]) -> None:
-        for name in {name for name in names if names.count(name) > 1}:
+        if twice := [name for name in names if names.count(name) > 1]:
             raise ModelError(
-                f"{self.rule.name} has a parameter {name!r}, and so has its choice rule or "
+                f"{self.rule.name} has a parameter {twice[0]!r}, and so has its choice rule or "
                 "perseveration. Rename the learning rule's."
             )
-        for name in (*self.fixed, *self.shared, *self.ranges):
-            if name not in names:
-                raise ModelError(f"{self.name} has no parameter {name!r}. {suggest(name, names)}")
+        named = (*self.fixed, *self.shared, *self.ranges)
+        refuse_unknown(named, names, f"{self.name} has no parameter", ModelError)
         kinds = ("mu", "sigma", "effect", "sigma_effect", "sigma_experiment")
         known = [*(f"{kind}_{name}" for kind in kinds for name in names), "correlation"]
-        for name in self.priors.keys() - known:
-            hint = (
-                f"Priors are on the group's probit scale, so one that is meant for {name} itself "
-                f"would be wrong as 'mu_{name}' or 'sigma_{name}'. To say where {name} lies, set "
-                "its range. Printing a model shows what its priors imply."
-                if name in names
-                else suggest(name, known)
+        if own := next((name for name in self.priors if name in names), None):
+            raise ModelError(
+                f"A prior that is meant for {own} itself would be wrong as 'mu_{own}', which is on "
+                "the probit scale. Set its range instead; a printed model shows what priors imply."
             )
-            raise ModelError(f"{self.name} has no prior named {name!r}. {hint}")
+        refuse_unknown(self.priors, known, f"{self.name} has no prior named", ModelError)
 
     def _configure(self, parameter: Parameter) -> Parameter:
         name = parameter.name
@@ -125,6 +123,11 @@ class Model:
     def uses_initial_value(self) -> bool:
         """Whether the starting value has any part in the rule."""
         return ("parameter", INITIAL_VALUE) in leaves(self.rule.expressions)
+
+    def from_probits(self, probits: np.ndarray) -> np.ndarray:
+        """Map ``probits[..., free parameter]`` onto the parameters' ranges."""
+        values = [p.from_probit(probits[..., i]) for i, p in enumerate(self.free)]
+        return np.stack(values, axis=-1) if values else probits
 
     @property
     def is_resolved(self) -> bool:

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from bayesrl.errors import ModelError
 from bayesrl.modeling.expression import Expr, apply
@@ -99,6 +99,10 @@ class Parameter:
     def from_probit(self, probit: Any) -> Any:
         """Map a number, array or recorded quantity from the probit scale onto the range."""
         return self.from_unit(apply("ndtr", probit) if isinstance(probit, Expr) else ndtr(probit))
+
+    def to_probit(self, value: Any) -> Any:
+        """Undo `from_probit`."""
+        return ndtri((value - self.lower) / (self.upper - self.lower))
 
     def from_unit[T](self, share: T) -> T:
         """Map a number, array or recorded quantity in [0, 1] onto the range."""

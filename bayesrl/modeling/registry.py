@@ -9,6 +9,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
 from bayesrl.modeling.choice import CHOICE_RULES
 from bayesrl.modeling.mistakes import pointing_into
@@ -69,8 +70,7 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
     -------
     Model
     """
-    for key in settings.keys() - SETTINGS:
-        raise ModelError(f"Unknown model setting {key!r}. {suggest(key, SETTINGS)}")
+    refuse_unknown(settings, SETTINGS, "Unknown model setting", ModelError)
     if isinstance(model, str | Path):
         model = _find(str(model))
     if isinstance(model, Rule):

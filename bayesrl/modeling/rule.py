@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 
+from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
 from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
 from bayesrl.modeling.maths import of_chosen
@@ -41,7 +42,7 @@ class Names:
     def __setattr__(self, name: str, value: Any) -> None:
         raise ModelError(
             f"{self._label}.{name} cannot be assigned to. Use a variable of your own, and return "
-            "new traces in a dict."
+            "new variables in a dict."
         )
 
     __getitem__, __setitem__ = __getattr__, __setattr__
@@ -72,7 +73,7 @@ class Rule:
     name, description : str
     parameters : tuple of Parameter
     start, update : dict of str to Expr
-        Each trace of one option, at the start of an episode and after a choice.
+        Each variable of one option, at the start of an episode and after a choice.
     value, bias, error : Expr
         An option's value, its pull apart from its value, and the chosen option's prediction error.
     initial_value : float, "offer" or None
@@ -103,8 +104,7 @@ class Rule:
         if isinstance(p, Names):
             # A misspelt name would leave the rule to read the value that it was meant to replace.
             own = [*(parameter.name for parameter in self.parameters), INITIAL_VALUE]
-            for name in p._added.difference(own):
-                raise ModelError(f"{self.name} has no parameter {name!r}. {suggest(name, own)}")
+            refuse_unknown(p._added, own, f"{self.name} has no parameter", ModelError)
             p = Names(p._label, p._values)
         return self.function(state, trial, p)
 
@@ -141,16 +141,16 @@ def learning_rule(
     *parameters : Parameter
         Those of the learning rule; the choice rule brings its own.
     start : number, dict or callable, optional
-        An option's first state: a number, a dict of named traces, or ``start(p)`` giving either.
-        With a dict, the function reads ``state.<trace>`` and returns a dict of those that change.
-        The default is ``p.initial_value``.
+        An option's first state: a number, a dict of named variables, or ``start(p)`` giving either.
+        With a dict, the function reads ``state.<variable>`` and returns a dict of those that
+        change. The default is ``p.initial_value``.
     value : callable, optional
-        ``value(state, trial, p)`` is what the choice rule sees. The default is the first trace.
+        ``value(state, trial, p)`` is what the choice rule sees. The default is the first variable.
     bias : callable, optional
         ``bias(state, trial, p)`` is a pull in log odds: the softmax compares θ · value + bias.
     error : callable, optional
         ``error(state, trial, p)`` is the prediction error reported among the latents. The default
-        is the reward minus the first trace.
+        is the reward minus the first variable.
     initial_value : float or "offer", optional
         The default for ``p.initial_value``. Leave it out for an averaging rule, which starts in
         the middle of the rewards; give 0 for a cumulative one, or "offer" for the middle of each
@@ -190,10 +190,10 @@ def learning_rule(
             offer = placeholders("trial", "trial", _BEFORE_CHOICE)
             given = p.initial_value if start is None else start
             begun = given(p) if callable(given) else given
-            if not (starts := _traces(begun)):
-                raise ModelError('start needs at least one trace, as in {"value": 0}.')
-            first = leaf("trace", next(iter(starts)))
-            state = placeholders("state", "trace", starts) if isinstance(begun, dict) else first
+            if not (starts := _variables(begun)):
+                raise ModelError('start needs at least one variable, as in {"value": 0}.')
+            first = leaf("variable", next(iter(starts)))
+            state = placeholders("state", "variable", starts) if isinstance(begun, dict) else first
             rule = Rule(
                 name=function.__name__,
                 description=inspect.getdoc(function) or "",
@@ -214,21 +214,17 @@ def learning_rule(
     return record
 
 
-def _traces(state: Any) -> dict[str, Expr]:
+def _variables(state: Any) -> dict[str, Expr]:
     if state is None:
         raise ModelError("The function returns nothing. End it with: return the new value.")
     named = state if isinstance(state, dict) else {"value": state}
-    return {name: as_expr(trace) for name, trace in named.items()}
+    return {name: as_expr(variable) for name, variable in named.items()}
 
 
 def _updates(result: Any, starts: dict[str, Expr], without_feedback: bool) -> dict[str, Expr]:
-    changed = _traces(result)
-    for name in changed.keys() - starts.keys():
-        raise ModelError(
-            f"The rule returns the trace {name!r}, which start does not give. "
-            f"{suggest(name, starts)}"
-        )
-    kept = {name: leaf("trace", name) for name in starts}
+    changed = _variables(result)
+    refuse_unknown(changed, starts, "start does not give the state variable", ModelError)
+    kept = {name: leaf("variable", name) for name in starts}
     if without_feedback:
         return kept | changed
     feedback = leaf("trial", "feedback")
@@ -247,5 +243,5 @@ def _check_used(rule: Rule) -> None:
                 f"{rule.name} never uses its parameter {parameter.name!r}, so no data could "
                 "estimate it. Use it or remove it."
             )
-    if any(op == "chosen_trace" for op, _ in leaves([rule.value, rule.bias])):
+    if any(op == "chosen_variable" for op, _ in leaves([rule.value, rule.bias])):
         raise ModelError("value and bias come before the choice, so they cannot use of_chosen.")

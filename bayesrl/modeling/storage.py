@@ -39,11 +39,11 @@ def model_to_dict(model: Model) -> dict[str, Any]:
 def model_from_dict(data: dict[str, Any]) -> Model:
     """Rebuild the model that `model_to_dict` described."""
     *states, value, bias, error = decode(data["arithmetic"])
-    traces = data["traces"]
+    variables = data["traces"]
     rule = Rule(
         parameters=tuple(Parameter(**parameter) for parameter in data["parameters"]),
-        start=dict(zip(traces, states[: len(traces)], strict=True)),
-        update=dict(zip(traces, states[len(traces) :], strict=True)),
+        start=dict(zip(variables, states[: len(variables)], strict=True)),
+        update=dict(zip(variables, states[len(variables) :], strict=True)),
         value=value,
         bias=bias,
         error=error,

@@ -2,9 +2,9 @@
 
 import warnings
 
+from bayesrl.analysis.findings import Analysis
 from bayesrl.errors import BayesrlWarning
 from bayesrl.progress import is_watched, progress
-from bayesrl.reporting.analysis import Analysis
 from bayesrl.reporting.page import Page
 from bayesrl.reporting.sections.behaviour import behaviour
 from bayesrl.reporting.sections.diagnostics import convergence_alerts, diagnostics
@@ -15,8 +15,7 @@ from bayesrl.reporting.sections.parameters import parameters
 from bayesrl.reporting.sections.predictive import predictive
 from bayesrl.reporting.sections.sensitivity import sensitivity
 from bayesrl.reporting.sections.verdict import headline
-from bayesrl.reporting.text import people
-from bayesrl.wording import count
+from bayesrl.wording import count, people
 
 # Each takes the analysis, and gives a Section, or None if it has nothing to say.
 SECTIONS = (evidence, behaviour, predictive, parameters, groups, sensitivity, diagnostics)
@@ -36,9 +35,9 @@ def comparison_page(analysis: Analysis) -> Page:
             report(build.__name__, 0, 0)
             if section := build(analysis):
                 sections.append(section)
-    alerts = [SIMULATED] * analysis.simulated + convergence_alerts(analysis)
+    alerts = ([SIMULATED] if analysis.simulated else []) + convergence_alerts(analysis)
     sizes = (
-        f"{people(trials.n_subjects)}{' (simulated)' * analysis.simulated}, "
+        f"{people(trials.n_subjects)}{(' (simulated)' if analysis.simulated else '')}, "
         f"{count(trials.n_choices.sum(), 'choice')}, {count(len(analysis.fits), 'model')}."
     )
     subtitle = f"{sizes} Data: {about.source}" if about.source else sizes

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 
 from bayesrl.data.spreadsheet import to_csv
 from bayesrl.reporting.figures.style import mark_simulated, to_svg
-from bayesrl.reporting.folder import Draft
 from bayesrl.reporting.latex import to_latex
 from bayesrl.reporting.tables import MAX_ROWS_SHOWN, Table
 from bayesrl.wording import printable
@@ -60,7 +59,7 @@ class Section:
     ----------
     title : str
     blocks : list
-    findings, doubts : list of str
+    findings, cautions : list of str
         Sentences for the top of the page: what this part adds to the answer, and what undercuts it.
     methods : list of str
         Sentences for the methods paragraph.
@@ -69,7 +68,7 @@ class Section:
     title: str
     blocks: list[Block] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
 
 
@@ -115,22 +114,22 @@ class Page:
         return list(filter(None, joined))
 
     @property
-    def doubts(self) -> list[str]:
+    def cautions(self) -> list[str]:
         """What undercuts the headline."""
-        return [doubt for section in self.sections for doubt in section.doubts]
+        return [caution for section in self.sections for caution in section.cautions]
 
-    def write(self, draft: Draft) -> str:
-        """Add the page, its tables and its figures to a draft, and give the page's name."""
+    def write(self, add: Callable[[str, str], str]) -> str:
+        """Write each file by ``add(name, text)``, which gives the name it got; give the page's."""
         files: dict[Table | Plot, list[str]] = {}
         for block in self.blocks:
             if isinstance(block, Plot):
-                files[block] = [draft.write(f"figures/{block.name}.svg", self.images[block])]
+                files[block] = [add(f"figures/{block.name}.svg", self.images[block])]
             elif isinstance(block, Table) and block.name:
                 table = block.marked_simulated() if self.simulated else block
-                files[block] = [draft.write(f"tables/{block.name}.csv", to_csv(table.data))]
+                files[block] = [add(f"tables/{block.name}.csv", to_csv(table.data))]
                 if block.main:
-                    files[block].append(draft.write(f"tables/{block.name}.tex", to_latex(table)))
-        return draft.write(REPORT, self.to_html(files))
+                    files[block].append(add(f"tables/{block.name}.tex", to_latex(table)))
+        return add(REPORT, self.to_html(files))
 
     def to_html(self, files: dict[Table | Plot, list[str]] | None = None) -> str:
         """Render one file that needs no other, with links to any files written beside it."""

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from bayesrl.inference.results import Fit
-from bayesrl.reporting.analysis import Analysis
+from bayesrl.analysis.findings import Analysis
+from bayesrl.inference.results.fit import Fit
 from bayesrl.reporting.page import Page
 
 
@@ -40,7 +40,7 @@ class Report:
 
     def __repr__(self) -> str:
         page = self.page
-        return "\n".join([*page.alerts, page.headline, *page.findings, *page.doubts])
+        return "\n".join([*page.alerts, page.headline, *page.findings, *page.cautions])
 
     def _repr_html_(self) -> str:
         page = html.escape(self.page.to_html())

@@ -1,22 +1,20 @@
 """The report of recovery, planning and calibration studies."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 
-from bayesrl.checks.studies.calibration import Calibration
-from bayesrl.checks.studies.model_recovery import ModelRecovery
-from bayesrl.checks.studies.planning import DesignPlan
-from bayesrl.checks.studies.recovery import ParameterRecovery
-from bayesrl.checks.studies.replication import Replicated
 from bayesrl.errors import BayesrlError
-from bayesrl.reporting.folder import ResultsFolder
-from bayesrl.reporting.page import REPORT, Code, Page, Section
+from bayesrl.reporting.page import Code, Page, Section
 from bayesrl.reporting.sections import studies as sections
 from bayesrl.reporting.tables import MODEL, Column, Table
-from bayesrl.reporting.text import series
+from bayesrl.studies.calibration import Calibration
+from bayesrl.studies.model_recovery import ModelRecovery
+from bayesrl.studies.planning import DesignPlan
+from bayesrl.studies.recovery import ParameterRecovery
+from bayesrl.studies.replication import Replicated
+from bayesrl.wording import series
 
 _SECTIONS: dict[type, Callable[[Any], Section]] = {
     ParameterRecovery: sections.parameter_recovery,
@@ -26,34 +24,16 @@ _SECTIONS: dict[type, Callable[[Any], Section]] = {
 }
 
 
-def write_study(
-    studies: Replicated | Sequence[Replicated], out: str | Path, *, command: str = ""
-) -> Page:
-    """Write ``report.html``, with its tables and figures, for simulated studies.
-
-    Parameters
-    ----------
-    studies : result, or list of results
-        Of `recover_parameters`, `recover_models`, `plan_design` or `calibrate`.
-    out : str or Path
-        A folder. An earlier such report there is replaced, and one that holds fits is refused.
-    command : str, optional
-        What reruns the studies, for the report to show.
-
-    Returns
-    -------
-    Page
-    """
-    listed: Any = studies if isinstance(studies, list | tuple) else [studies]
+def study_page(listed: Any, command: str) -> Page:
+    """Make one page of a list of studies' results."""
     if not listed or any(type(study) not in _SECTIONS for study in listed):
         raise BayesrlError(
             "Give results of recover_parameters, recover_models, plan_design or calibrate."
         )
-    folder = ResultsFolder(Path(out).expanduser())
     parts = [_SECTIONS[type(study)](study) for study in listed]
     titled = [(part.title, study) for part, study in zip(parts, listed, strict=True)]
     names = list(dict.fromkeys(name for study in listed for name in study.scenarios))
-    page = Page(
+    return Page(
         title=series([part.title for part in parts]).capitalize(),
         subtitle="All data here are simulated. No person made these choices.",
         headline=f"What simulated studies say about {series(names)}",
@@ -61,21 +41,6 @@ def write_study(
         alerts=[f"{title}: {s.tally}" for title, s in titled if s.runs["problem"].ne("").any()],
         simulated=True,
     )
-    with folder.claimed(), study_folder(out).rewriting() as draft:
-        page.write(draft)
-    return page
-
-
-def study_folder(out: str | Path) -> ResultsFolder:
-    """Refuse a folder where the report would displace a comparison or a user's file."""
-    folder = ResultsFolder(Path(out).expanduser())
-    folder.check([REPORT])
-    if any(name.endswith(".nc") for name in folder.own()):
-        raise BayesrlError(
-            f"{folder.path} holds a comparison and its fits, which would be lost. Write this "
-            "report to another folder."
-        )
-    return folder
 
 
 def _methods(studies: list[tuple[str, Replicated]], command: str) -> Section:

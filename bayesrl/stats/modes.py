@@ -10,7 +10,7 @@ FEWEST_DRAWS = 30
 _DEPTH = 0.3
 # Silverman's rule, with its constant widened for draws that are not independent.
 _BANDWIDTH = 1.0
-# The histogram's bins, and the bandwidths beyond which the kernel is dropped.
+# The histogram's bins, and the bandwidths beyond which the smoothing kernel is dropped.
 _BINS, _KERNEL_REACH = 256, 4
 # Modes that no single quantity separates may still lie apart along a principal axis.
 _AXES = 2
@@ -53,8 +53,8 @@ def _deepest_cut(draws: np.ndarray, fewest: float) -> np.ndarray | None:
         counts, edges = np.histogram(values, _BINS)
         width = _BANDWIDTH * values.std() * len(values) ** -0.2 / (edges[1] - edges[0])
         reach = int(_KERNEL_REACH * width) + 1
-        kernel = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
-        density = np.convolve(counts, kernel)[reach:-reach]
+        bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / width) ** 2)
+        density = np.convolve(counts, bell)[reach:-reach]
         peaks = np.minimum(
             np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1]
         )

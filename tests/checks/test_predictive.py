@@ -7,11 +7,9 @@ from scipy import stats
 
 import bayesrl
 from bayesrl import BayesrlError, get_model, predictive_check
-from bayesrl.checks.simulation.populations import draw_effects, draw_groups
-from bayesrl.inference.formulas import Structure
-from bayesrl.inference.hierarchy import Draws
-from bayesrl.inference.layout import build_hierarchy
+from bayesrl.inference.hierarchy import Draws, Structure, build_hierarchy
 from bayesrl.inference.settings import Sampling
+from bayesrl.simulation.populations import draw_effects, draw_groups
 
 RNG = np.random.default_rng(0)
 LEARNERS = {"alpha": RNG.uniform(0.2, 0.8, 20), "c": RNG.uniform(1, 2.5, 20)}

@@ -7,7 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 import bayesrl
-from bayesrl.reporting import run as running
+from bayesrl.workflow import run as running
 
 # Runs the command, and then names the heavy libraries that it loaded.
 WATCHED = """

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import bayesrl
-from bayesrl.inference.jobs import many_fits
+from bayesrl.workflow import many_fits
 
 QUICK = "--draws 50 --chains 2 --max-rounds 1 --cores 1"
 

@@ -41,7 +41,7 @@ def played(trials):
     """What each subject saw and did, whatever the order of the subjects."""
     found = {}
     for row, subject in enumerate(trials.subjects[trials.subject_index]):
-        offer = {trials.options[i] for i in trials.menus[trials.menu[row]]}
+        offer = {trials.options[i] for i in trials.offered_sets[trials.offered_set[row]]}
         choice = [*trials.options, None][trials.choice[row]]
         rt = trials.table["rt"].iloc[row]
         found.setdefault(subject, []).append((offer, choice, str(trials.reward[row]), rt))

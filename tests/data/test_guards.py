@@ -138,7 +138,7 @@ REFUSED = [
             "cond seems to list the options",
             columns(offered="cond")
             | {"codes": {"offered": dict(zip(offers, ["A|B", "C|D"], strict=True))}},
-            lambda trials: trials.menus in (((0, 1), (2, 3)), ((2, 3), (0, 1))),
+            lambda trials: trials.offered_sets in (((0, 1), (2, 3)), ((2, 3), (0, 1))),
         )
         for offers in (["A|B", "C|D"], ["AB", "CD"], ["A vs B", "C vs D"])
     ],
@@ -146,13 +146,13 @@ REFUSED = [
         table(choice=FOUR, good=2 * PAIR + 1, bad=2 * PAIR + 2),
         r'columns.offered = \["good", "bad"\]',
         columns(offered=["good", "bad"]),
-        lambda trials: len(trials.menus) == 2,
+        lambda trials: len(trials.offered_sets) == 2,
     ),
 ]
 
 
 @pytest.mark.parametrize(("rows", "message", "answer", "result"), REFUSED)
-def test_doubts_are_refused_until_settled(settled, rows, message, answer, result):
+def test_cautions_are_refused_until_settled(settled, rows, message, answer, result):
     assert result(settled(read_trials, rows, message, answer))
 
 
@@ -244,7 +244,7 @@ def test_outcome_columns_name_options_that_no_one_chose(spelling):
 @pytest.mark.parametrize(
     "rows", [table(loss=250 * LOST), table(trial_id=ITEM), table(exp=TRIAL // 40)]
 )
-def test_a_starter_study_does_not_silence_a_doubt(rows, tmp_path):
+def test_a_starter_study_does_not_silence_a_caution(rows, tmp_path):
     rows.to_csv(tmp_path / "a.csv", index=False)
     (tmp_path / "s.toml").write_text(starter_study(tmp_path / "a.csv", tmp_path))
     with pytest.raises(DataError, match="set columns"):

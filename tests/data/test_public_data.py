@@ -36,7 +36,7 @@ def steps_of(trials):
         yield (
             trials.subject_index[row],
             episodes[row],
-            trials.menus[trials.menu[row]],
+            trials.offered_sets[trials.offered_set[row]],
             choice,
             outcomes,
         )

@@ -47,10 +47,10 @@ def test_arrays_follow_the_trial_table(table):
     assert trials.subjects.tolist() == [9, 4]
     assert trials.options == ("o1", "o2", "o10")
     assert trials.table.index.tolist() == [2, 0, 3, 5, 1, 4]
-    assert trials.menus == ((2, 1), (0, 1, 2), (1, 0))
+    assert trials.offered_sets == ((2, 1), (0, 1, 2), (1, 0))
     assert_array_equal(trials.bounds, np.array([0, 4, 6], np.int64), strict=True)
     assert_array_equal(trials.choice, np.array([2, 1, 0, 0, -1, 1], np.int32), strict=True)
-    assert_array_equal(trials.menu, np.array([0, 0, 1, 2, 0, 2], np.int32), strict=True)
+    assert_array_equal(trials.offered_set, np.array([0, 0, 1, 2, 0, 2], np.int32), strict=True)
     assert_array_equal(trials.reward, [0, 1, nan, -4, nan, nan])
     assert_array_equal(trials.new_episode, [1, 0, 1, 1, 1, 0])
     assert_array_equal(trials.n_choices, [4, 1])
@@ -127,9 +127,9 @@ def test_netcdf_round_trip_is_exact(table, tmp_path):
     back = trials_from_dataset(xr.load_dataset(tmp_path / "t.nc", engine="h5netcdf"))
     pd.testing.assert_frame_equal(back.table, trials.table)
     pd.testing.assert_index_equal(back.subjects, trials.subjects)
-    assert (back.fingerprint, back.menus, back.notes) == (
+    assert (back.fingerprint, back.offered_sets, back.notes) == (
         trials.fingerprint,
-        trials.menus,
+        trials.offered_sets,
         trials.notes,
     )
     assert "<b>名" not in trials._repr_html_()
@@ -184,7 +184,6 @@ def test_bins_keep_their_order(table):
     [
         ("choice", 3),
         ("choice", -2),
-        ("menu", 9),
         ("bounds", 1),
         ("new_episode", 0),
         ("arrow_table", 7),

@@ -10,18 +10,17 @@ from scipy.special import log_expit, ndtr
 import bayesrl
 from bayesrl.engine.scan import scan_log_likelihood
 from bayesrl.inference.fitting import prepare
-from bayesrl.inference.formulas import Structure
-from bayesrl.inference.layout import build_hierarchy
+from bayesrl.inference.hierarchy import Structure, build_hierarchy
 from tests.oracles import loop_log_probabilities, simulated_delta_learners
 
 LEARNERS = simulated_delta_learners(np.random.default_rng(0), [0.4] * 6, [1.5] * 6, 100)
 FORCED = LEARNERS.assign(forced=np.arange(600) % 10 < 4)
 
 
-def by_scan(kernel, point):
+def by_scan(likelihood, point):
     inputs = [pt.vector() for _ in point]
     with pytensor.config.change_flags(mode=pytensor.compile.Mode(linker="py", optimizer=None)):
-        function = pytensor.function(inputs, scan_log_likelihood(kernel, inputs).sum())
+        function = pytensor.function(inputs, scan_log_likelihood(likelihood, inputs).sum())
     return function(*np.array(point)[:, None])
 
 
@@ -31,11 +30,13 @@ def by_scan(kernel, point):
 def test_a_forced_trial_teaches_and_is_not_scored(model):
     rows = FORCED[:100]
     each = loop_log_probabilities(rows, "delta", ndtr(0.2), 5 * ndtr(-0.5), 0.5, 1, "AB")
-    kernel = prepare(bayesrl.read_trials(rows), bayesrl.get_model(model), Structure()).kernel()
+    likelihood = prepare(
+        bayesrl.read_trials(rows), bayesrl.get_model(model), Structure()
+    ).likelihood()
     point, expected = np.array([[0.2, -0.5]]), each * ~rows["forced"]
-    np.testing.assert_allclose(kernel.pointwise(0, point)[:, 0], expected, atol=1e-9)
-    assert kernel.total(0, point)[0] == pytest.approx(expected.sum())
-    assert by_scan(kernel, point[0]) == pytest.approx(expected.sum())
+    np.testing.assert_allclose(likelihood.pointwise(0, point)[:, 0], expected, atol=1e-9)
+    assert likelihood.total(0, point)[0] == pytest.approx(expected.sum())
+    assert by_scan(likelihood, point[0]) == pytest.approx(expected.sum())
 
 
 def test_forced_trials_and_offers_of_one_option_count_nowhere(tmp_path):
@@ -80,7 +81,7 @@ def test_each_pair_has_its_own_start_and_returns_to_it(by_formula):
     model = bayesrl.get_model("delta_forgetting", fixed=fixed, initial_value=start)
     structure = Structure({"initial_value": "valence"} if by_formula else {})
     trials = bayesrl.read_trials(table)
-    kernel = build_hierarchy(trials, model.resolve(trials.reward), structure).kernel()
+    likelihood = build_hierarchy(trials, model.resolve(trials.reward), structure).likelihood()
     point = [0.3, -1.0] if by_formula else []
     gain, loss = 2 * ndtr([0.8, -0.2]) - 1 if by_formula else (0.5, -0.5)
     starts, expected = {"G1": gain, "G2": gain, "L1": loss, "L2": loss}, 0
@@ -91,9 +92,9 @@ def test_each_pair_has_its_own_start_and_returns_to_it(by_formula):
             expected += log_expit(2 * (values[choice] - values[other]))
             for x, value in values.items():
                 values[x] += 0.4 * (reward - value) if x == choice else 0.2 * (starts[x] - value)
-    assert kernel.total(0, np.array([point]))[0] == pytest.approx(expected)
+    assert likelihood.total(0, np.array([point]))[0] == pytest.approx(expected)
     if by_formula:
-        assert by_scan(kernel, point) == pytest.approx(expected)
+        assert by_scan(likelihood, point) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("blocked", [False, True])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesrl
-from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.scan import scan_log_likelihood
 from tests.oracles import FIRST, irregular_table, loop_log_probabilities
 
@@ -29,7 +29,7 @@ def by_loop(table, rule, rates, cs):
 
 def by_scan(trials, rule, rates, cs):
     inputs = [pt.vector(), pt.vector()]
-    scan = scan_log_likelihood(Kernel(trials, bayesrl.get_model(rule)), inputs)
+    scan = scan_log_likelihood(Likelihood(trials, bayesrl.get_model(rule)), inputs)
     return pytensor.function(inputs, scan.sum(axis=0))(rates, cs)
 
 
@@ -39,7 +39,7 @@ def by_scan(trials, rule, rates, cs):
     lengths=st.lists(st.integers(1, 150), min_size=1, max_size=5),
     n_options=st.integers(2, 5),
 )
-def test_kernel_equals_a_plain_loop(rule, seed, lengths, n_options):
+def test_likelihood_equals_a_plain_loop(rule, seed, lengths, n_options):
     rng = np.random.default_rng(seed)
     table = irregular_table(rng, lengths, n_options)
     rates, cs = np.clip(rng.uniform(-0.1, 1.1, (2, len(lengths))), 0, 1) * [[1], [5]]
@@ -49,23 +49,23 @@ def test_kernel_equals_a_plain_loop(rule, seed, lengths, n_options):
 
 
 @pytest.mark.parametrize("rule", FIRST)
-def test_kernel_scan_and_loop_agree_up_to_10000_trials_at_the_highest_c(rule):
+def test_likelihood_scan_and_loop_agree_up_to_10000_trials_at_the_highest_c(rule):
     table = irregular_table(np.random.default_rng(1), [10_000, 1, 10, 97, 200, 64, 65])
     rates, cs = np.array([0.6, 0.5, 0, 1, 0.01, 0.99, 0.3]), np.array([5, 1, 2, 5, 5, 0.3, 0])
     trials, expected = bayesrl.read_trials(table), by_loop(table, rule, rates, cs)
-    kernel = bayesrl.log_likelihood(trials, model(rule), {FIRST[rule]: rates, "c": cs})
-    np.testing.assert_allclose(kernel, expected, rtol=0, atol=1e-8)
+    likelihood = bayesrl.log_likelihood(trials, model(rule), {FIRST[rule]: rates, "c": cs})
+    np.testing.assert_allclose(likelihood, expected, rtol=0, atol=1e-8)
     np.testing.assert_allclose(by_scan(trials, model(rule), rates, cs), expected, rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize("rule", FIRST)
-def test_kernel_and_scan_match_the_reference(rule, worthy, reference):
+def test_likelihood_and_scan_match_the_reference(rule, worthy, reference):
     expected = -reference[f"{rule}_nll_at_0.3_1"]
-    kernel = bayesrl.log_likelihood(worthy, rule, {FIRST[rule]: 0.3, "c": 1})
+    likelihood = bayesrl.log_likelihood(worthy, rule, {FIRST[rule]: 0.3, "c": 1})
     scan = by_scan(worthy, rule, np.full(133, 0.3), np.ones(133))
     # The reference is rounded to six decimals.
-    np.testing.assert_allclose(kernel, expected, rtol=0, atol=5.1e-7)
-    np.testing.assert_allclose(scan, kernel, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(likelihood, expected, rtol=0, atol=5.1e-7)
+    np.testing.assert_allclose(scan, likelihood, rtol=0, atol=1e-8)
 
 
 def test_pointwise_values_are_each_trials_own():
@@ -73,7 +73,7 @@ def test_pointwise_values_are_each_trials_own():
     table = irregular_table(rng, [40, 70])
     model = bayesrl.get_model("delta", initial_value=1, reward_scale=4)
     points = rng.random((11, 2))
-    found = Kernel(bayesrl.read_trials(table), model).pointwise(1, points)
+    found = Likelihood(bayesrl.read_trials(table), model).pointwise(1, points)
     rows = table[table["subject"] == "s1"]
     expected = loop_log_probabilities(rows, "delta", *points.T, 1, 4, list("ABCD"))
     np.testing.assert_allclose(found[rows["choice"].notna()], expected, rtol=0, atol=1e-12)

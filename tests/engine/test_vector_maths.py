@@ -5,21 +5,21 @@ from scipy.special import ndtr
 
 import bayesrl
 from bayesrl import maths
-from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.likelihood import Likelihood
 from bayesrl.modeling.expression import apply
 
 ONE_TRIAL = pd.DataFrame({"subject": [1], "choice": ["A"], "reward": [1], "offered": ["A|B"]})
 SPREAD = np.geomspace(1e-310, 1e300, 4001)
 
 
-def in_kernel(function, x):
+def in_likelihood(function, x):
     """Read a function back as the starting value of a rule."""
     rule = bayesrl.learning_rule(
         bayesrl.Parameter("x"), start=lambda p: function(p.x), choice_rule="softmax_plain"
     )(lambda value, trial, p: value)
-    return Kernel(bayesrl.read_trials(ONE_TRIAL), bayesrl.get_model(rule)).latents(0, x[:, None])[
-        0, 0
-    ]
+    return Likelihood(bayesrl.read_trials(ONE_TRIAL), bayesrl.get_model(rule)).latents(
+        0, x[:, None]
+    )[0, 0]
 
 
 @pytest.mark.parametrize(
@@ -38,4 +38,4 @@ def test_functions_match_numpy_and_keep_nan(ours, theirs, x, tolerance):
     x = np.append(x, np.nan)
     with np.errstate(all="ignore"):
         expected = theirs(x)
-    np.testing.assert_allclose(in_kernel(ours, x), expected, rtol=tolerance, atol=0)
+    np.testing.assert_allclose(in_likelihood(ours, x), expected, rtol=tolerance, atol=0)

@@ -74,7 +74,7 @@ def test_the_progress_bar_changes_no_draw(fit, capsys):
     xr.testing.assert_equal(shown.posterior, fit.posterior)
 
 
-def test_the_pymc_model_has_the_priors_and_the_kernels_likelihood(fit):
+def test_the_pymc_model_has_the_priors_and_the_compiled_likelihood(fit):
     model = fit.pymc_model
     assert isinstance(model, pm.Model)
     assert {"mu_alpha", "sigma_c"} <= {variable.name for variable in model.free_RVs}

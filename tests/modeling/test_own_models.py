@@ -69,7 +69,7 @@ def test_a_mistake_shows_the_users_line_and_the_fix(path, body, advice):
         ({"body": "return {'valeu': p.alpha}"}, "line 6: .*Did you mean 'value'"),
         ({"body": "return p.alpha * log(value - 1)"}, "line 6: mine gives NaN .* trial 2 of"),
         ({"arguments": "value, reward"}, "line 6: A rule takes three arguments"),
-        ({"decorator": "@learning_rule(start={})"}, "line 6: start needs at least one trace"),
+        ({"decorator": "@learning_rule(start={})"}, "line 6: start needs at least one variable"),
         ({"decorator": "@learning_rule(initial_value='fit')"}, "line 6: .*is a number"),
         ({"decorator": ""}, "decorated with @learning_rule"),
         ({"decorator": "@learning_rule"}, "line 6: Write @learning_rule"),

@@ -11,7 +11,7 @@ import pytest
 from scipy.special import log_expit
 
 import bayesrl
-from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.scan import scan_log_likelihood
 from bayesrl.modeling.choice import CHOICE_RULES
 from tests.models.loops import log_probabilities
@@ -94,24 +94,24 @@ def named(model, points):
 @every_model
 def test_a_hand_worked_case(name):
     parameters, log_odds = WORKED[name]
-    kernel = Kernel(
+    likelihood = Likelihood(
         bayesrl.Trials.from_table(WORKED_TRIALS),
         bayesrl.get_model(name, initial_value=0, reward_scale=1),
     )
-    point = np.array([[({"c": 1} | parameters)[p.name] for p in kernel.model.free]])
+    point = np.array([[({"c": 1} | parameters)[p.name] for p in likelihood.model.free]])
     tolerance = 1e-4 if name == "instance_based" else 1e-10
-    assert kernel.pointwise(0, point)[2, 0] == pytest.approx(log_expit(log_odds), abs=tolerance)
+    assert likelihood.pointwise(0, point)[2, 0] == pytest.approx(log_expit(log_odds), abs=tolerance)
 
 
 @pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
-def test_the_kernel_equals_a_plain_loop(name):
-    kernel = Kernel(TRIALS, bayesrl.get_model(name, initial_value=-1.5, reward_scale=12))
-    points = random_points(kernel.model, 5)
+def test_the_likelihood_equals_a_plain_loop(name):
+    likelihood = Likelihood(TRIALS, bayesrl.get_model(name, initial_value=-1.5, reward_scale=12))
+    points = random_points(likelihood.model, 5)
     for subject, (_, rows) in enumerate(TABLE.groupby("subject")):
-        found = kernel.pointwise(subject, points)
-        np.testing.assert_allclose(kernel.total(subject, points), found.sum(axis=0), atol=1e-9)
+        found = likelihood.pointwise(subject, points)
+        np.testing.assert_allclose(likelihood.total(subject, points), found.sum(axis=0), atol=1e-9)
         for point, ours in zip(points, found.T, strict=True):
-            p = named(kernel.model, point)
+            p = named(likelihood.model, point)
             expected = log_probabilities(name.split("+")[0], rows, "ABCD", -1.5, 12, p)
             # The bank of traces promises each value to within 0.001.
             tolerance = 2e-3 * (3 ** p["c"] - 1) if name == "instance_based" else 1e-9
@@ -119,33 +119,35 @@ def test_the_kernel_equals_a_plain_loop(name):
 
 
 @pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
-def test_the_scan_equals_the_kernel_and_has_its_slope(name):
+def test_the_scan_equals_the_likelihood_and_has_its_slope(name):
     trials = bayesrl.Trials.from_table(awkward_table([10, 7, 1, 10], seed=3))
     assert (trials.reward == 0).any() and (trials.choice < 0).any()
-    kernel = Kernel(trials, bayesrl.get_model(name))
-    points = random_points(kernel.model, 4)
-    inputs = [pt.vector() for _ in kernel.model.free]
+    likelihood = Likelihood(trials, bayesrl.get_model(name))
+    points = random_points(likelihood.model, 4)
+    inputs = [pt.vector() for _ in likelihood.model.free]
     # Building the gradient of a scan over dozens of traces takes too long for a test.
-    varied = inputs if len(kernel.program.traces) < 10 else []
+    varied = inputs if len(likelihood.program.variables) < 10 else []
     with pytensor.config.change_flags(mode=UNCOMPILED):
-        totals = scan_log_likelihood(kernel, inputs).sum(axis=0)
+        totals = scan_log_likelihood(likelihood, inputs).sum(axis=0)
         outputs = [totals, *(pt.grad(totals.sum(), varied) if varied else [])]
         found, *slopes = pytensor.function(inputs, outputs)(*points.T)
 
-    def by_kernel(points):
-        return np.array([kernel.total(s, point[None])[0] for s, point in enumerate(points)])
+    def by_likelihood(points):
+        return np.array([likelihood.total(s, point[None])[0] for s, point in enumerate(points)])
 
-    np.testing.assert_allclose(found, by_kernel(points), rtol=0, atol=1e-9)
+    np.testing.assert_allclose(found, by_likelihood(points), rtol=0, atol=1e-9)
     for slope, step in zip(slopes, 1e-6 * np.eye(len(varied)), strict=True):
-        difference = (by_kernel(points + step) - by_kernel(points - step)) / 2e-6
+        difference = (by_likelihood(points + step) - by_likelihood(points - step)) / 2e-6
         np.testing.assert_allclose(slope, difference, rtol=1e-5, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
 def test_every_corner_of_the_ranges_gives_a_finite_likelihood(name):
-    kernel = Kernel(TRIALS, bayesrl.get_model(name))
-    corners = np.array(list(itertools.product(*((p.lower, p.upper) for p in kernel.model.free))))
-    assert np.isfinite(kernel.total(0, corners)).all()
+    likelihood = Likelihood(TRIALS, bayesrl.get_model(name))
+    corners = np.array(
+        list(itertools.product(*((p.lower, p.upper) for p in likelihood.model.free)))
+    )
+    assert np.isfinite(likelihood.total(0, corners)).all()
 
 
 @every_model
@@ -160,8 +162,8 @@ def test_the_unit_of_reward_makes_no_difference(name):
 @every_model
 def test_choice_rules_and_perseveration_compose_with_it(name):
     rule = list(CHOICE_RULES)[MODELS.index(name) % len(CHOICE_RULES)]
-    kernel = Kernel(TRIALS, bayesrl.get_model(f"{name}+{rule}+perseveration"))
-    probabilities = kernel.latents(0, random_points(kernel.model, 3))[:, 4:8]
+    likelihood = Likelihood(TRIALS, bayesrl.get_model(f"{name}+{rule}+perseveration"))
+    probabilities = likelihood.latents(0, random_points(likelihood.model, 3))[:, 4:8]
     np.testing.assert_allclose(np.nansum(probabilities, axis=1), 1, rtol=1e-12)
 
 
@@ -175,8 +177,8 @@ def test_simulated_choices_have_the_likelihoods_probabilities(name):
     model = bayesrl.get_model(name)
     points = random_points(model, 150, 0.2, 0.6)
     trials = simulated(model, points, 80)
-    kernel = Kernel(trials, trials.model)
-    shares = np.vstack([kernel.latents(s, p[None])[:, 4:8, 0] for s, p in enumerate(points)])
+    likelihood = Likelihood(trials, trials.model)
+    shares = np.vstack([likelihood.latents(s, p[None])[:, 4:8, 0] for s, p in enumerate(points)])
     played = trials.choice >= 0
     shares, chosen = np.nan_to_num(shares[played]), np.eye(4)[trials.choice[played]]
     # If choices are drawn from these shares, each score's sum has mean 0 and a known variance.

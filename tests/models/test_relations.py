@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bayesrl
-from bayesrl.engine.kernel import Kernel
+from bayesrl.engine.likelihood import Likelihood
 from tests.oracles import irregular_table
 
 TABLE = irregular_table(np.random.default_rng(0), [80, 50])
@@ -91,7 +91,7 @@ def test_the_unit_of_utility_trades_exactly_against_theta():
 
 def long_episode(choice, reward):
     table = pd.DataFrame({"subject": 1, "offered": "A|B", "choice": choice, "reward": reward})
-    return Kernel(bayesrl.Trials.from_table(table), bayesrl.get_model("instance_based"))
+    return Likelihood(bayesrl.Trials.from_table(table), bayesrl.get_model("instance_based"))
 
 
 def test_instance_values_stay_within_a_thousandth_of_the_exact_sum():
@@ -100,8 +100,8 @@ def test_instance_values_stay_within_a_thousandth_of_the_exact_sum():
     is_a = np.isin(np.arange(n), [0, 1, 5, 40, 300, 2000, 5000])
     reward = np.where(is_a, (-1.0) ** np.cumsum(is_a), rng.choice([-1.0, 1.0], n))
     exponents = np.array([0, 0.02, 0.1, 0.3, 0.5, 1, 1.5, 2, 2.5, 3])
-    kernel = long_episode(np.where(is_a, "A", "B"), reward)
-    values = kernel.latents(0, np.column_stack([exponents, exponents]))[:, :2]
+    likelihood = long_episode(np.where(is_a, "A", "B"), reward)
+    values = likelihood.latents(0, np.column_stack([exponents, exponents]))[:, :2]
     for t in np.unique(np.geomspace(1, n - 1, 150).astype(int)):
         for option, own in enumerate((is_a[:t], ~is_a[:t])):
             ages = np.append(t - np.flatnonzero(own), t + 1.0)

@@ -14,8 +14,7 @@ from bayesrl.data.spreadsheet import to_csv
 from bayesrl.reporting.file_names import fit_files
 from bayesrl.reporting.latex import to_latex
 from bayesrl.reporting.tables import Column, Table
-from bayesrl.reporting.text import series
-from bayesrl.wording import printable
+from bayesrl.wording import printable, series
 
 
 def test_csv_defuses_formulas_and_keeps_numbers():

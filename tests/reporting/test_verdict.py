@@ -3,7 +3,7 @@
 import pytest
 
 import bayesrl
-from bayesrl.reporting.analysis import Analysis
+from bayesrl.analysis.findings import Analysis
 from bayesrl.reporting.page import Code, Items, Table
 from bayesrl.reporting.sections.diagnostics import convergence_alerts, diagnostics
 
@@ -32,7 +32,7 @@ def test_no_clear_winner(twins):
 
 def test_bic_draws_no_conclusion_between_models_that_are_the_same_by_person(twins):
     assert "BIC by person cannot tell" in repr(twins)
-    assert "tied" not in repr(twins) and "By mean BIC" not in repr(twins)
+    assert "better BIC" not in repr(twins) and "By mean BIC" not in repr(twins)
     assert "log_bf_mean" not in table_of(twins, "bic")
 
 
@@ -85,5 +85,5 @@ def test_the_real_study(worthy):
     assert report.page.headline == "The decay model predicts the choices best."
     assert "better BIC for 97" in repr(report)
     assert bic["mean_delta_bic"][1] == pytest.approx(20.72, abs=0.005)
-    assert "starting value of 0 and only training" in " ".join(report.page.doubts)
+    assert "starting value of 0 and only training" in " ".join(report.page.cautions)
     assert len(report.page.to_html().encode()) < 5e6

@@ -10,7 +10,7 @@ from bayesrl.stats.model_selection import group_model_selection
 
 
 def certain(counts):
-    """Evidence that leaves no doubt about any subject, for which the method is exact."""
+    """Evidence that leaves no caution about any subject, for which the method is exact."""
     return np.repeat(np.where(np.eye(len(counts)), -150.0, -np.inf), counts, axis=0)
 
 

@@ -7,25 +7,23 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from bayesrl.arguments import checked_count, checked_seed
+from bayesrl.arguments import checked_count, checked_seed, refuse_unknown
 from bayesrl.checks.predictive.replicates import FreePlay, OneStep
 from bayesrl.checks.predictive.statistics import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
 from bayesrl.checks.predictive.table import ALL, PredictiveTable, Statistics, subject_groups
-from bayesrl.checks.simulation.populations import draw_effects, draw_groups
 from bayesrl.data.read import TrialSource, read_trials
-from bayesrl.data.task_library import TaskLike, get_task
-from bayesrl.engine.kernel import resolve
-from bayesrl.engine.simulation_rewards import (
+from bayesrl.engine.likelihood import resolve
+from bayesrl.errors import BayesrlError
+from bayesrl.inference.hierarchy import Hierarchy, build_hierarchy
+from bayesrl.inference.results.fit import Fit
+from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.simulation.populations import draw_effects, draw_groups
+from bayesrl.simulation.rewards import (
     NoRewardSourceError,
     has_shared_schedule,
     reward_source,
 )
-from bayesrl.errors import BayesrlError
-from bayesrl.inference.hierarchy import Hierarchy
-from bayesrl.inference.layout import build_hierarchy
-from bayesrl.inference.results import Fit
-from bayesrl.modeling.registry import ModelLike, get_model
-from bayesrl.wording import suggest
+from bayesrl.simulation.task_library import TaskLike, get_task
 
 type Method = Literal["free", "one_step"]
 
@@ -105,7 +103,7 @@ class PredictiveCheck:
 def describe_statistic(row: pd.Series) -> str:
     """Name a row of a check's table in words."""
     share = f"the share of {row['option']} on {row['offered']}"
-    share += f" in {row['phase']}" * bool(row["phase"])
+    share += f" in {row['phase']}" if row["phase"] else ""
     block = f"in the block from trial {row['trial']}"
     names = {SHARE: share, CURVE: f"{share}, {block}", REWARD_CURVE: f"the mean reward {block}"}
     names |= {rate: f"the {rate} rate" for rate in (WIN_STAY, LOSE_SHIFT)}
@@ -123,9 +121,7 @@ class _Request:
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
-        names = [field.name for field in fields(cls)]
-        for key in options.keys() - names:
-            raise BayesrlError(f"A predictive check has no option {key!r}. {suggest(key, names)}")
+        refuse_unknown(options, [f.name for f in fields(cls)], "A predictive check has no option")
         return cls(**options)
 
     def __post_init__(self) -> None:
@@ -207,7 +203,7 @@ def _check(
     seed: int,
     cores: int | None,
 ) -> PredictiveCheck:
-    trials, kernel, rewards, reason = hierarchy.trials, hierarchy.kernel(), None, ""
+    trials, likelihood, rewards, reason = hierarchy.trials, hierarchy.likelihood(), None, ""
     table = PredictiveTable(trials, request.statistics or {}, subject_groups(trials, request.by))
     if request.method == "free":
         try:
@@ -220,7 +216,7 @@ def _check(
     if rewards is not None:
         shared = has_shared_schedule(trials, rewards)
         rows = table.fill(
-            FreePlay(kernel, rewards), effects, seed, cores, [REWARD_CURVE] if shared else []
+            FreePlay(likelihood, rewards), effects, seed, cores, [REWARD_CURVE] if shared else []
         )
         description = (
             "The model made its own choices on each person's offers and learned from its own "
@@ -232,7 +228,7 @@ def _check(
                 "so the reward curve is not counted against it."
             )
         return PredictiveCheck(name, source, "free", rewards.kind, description, rows, None, seed)
-    steps = OneStep(kernel)
+    steps = OneStep(likelihood)
     rows = table.fill(steps, effects, seed, cores)
     description = f"The model made each choice after the person's real history.{reason}"
     return PredictiveCheck(

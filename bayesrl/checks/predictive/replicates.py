@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.checks.predictive.statistics import Play
-from bayesrl.data.task_design import offered_options
-from bayesrl.engine.kernel import Kernel
-from bayesrl.engine.simulation import Player
-from bayesrl.engine.simulation_rewards import RewardSource
+from bayesrl.engine.likelihood import Likelihood
+from bayesrl.simulation.player import Player
+from bayesrl.simulation.rewards import RewardSource
 
 CALIBRATION_BINS = 10
 
@@ -15,26 +14,25 @@ CALIBRATION_BINS = 10
 class FreePlay:
     """The model makes its own choices on the person's offers, and learns from its own rewards."""
 
-    def __init__(self, kernel: Kernel, rewards: RewardSource) -> None:
-        self.player = Player(kernel, rewards)
+    def __init__(self, likelihood: Likelihood, rewards: RewardSource) -> None:
+        self.player = Player(likelihood, rewards)
 
     def replicate(self, subject: int, points: np.ndarray, rng: np.random.Generator) -> Play:
         """Give a play at each point."""
-        noise = self.player.noise(rng, self.player.kernel.trials.rows(subject), len(points))
+        noise = self.player.noise(rng, self.player.likelihood.trials.rows(subject), len(points))
         return Play(*self.player.play(subject, points, noise))
 
 
 class OneStep:
     """The model makes each choice after the person's real history. Its choices earn nothing."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self.kernel, self.offered = kernel, offered_options(kernel.trials)
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood, self.offered = likelihood, likelihood.trials.offered_options
         self.probability = np.zeros(self.offered.shape)
-        kernel.bind("probabilities")
 
     def replicate(self, subject: int, points: np.ndarray, rng: np.random.Generator) -> Play:
         """Give a play at each point."""
-        trials, shares = self.kernel.trials, self.kernel.probabilities(subject, points)
+        trials, shares = self.likelihood.trials, self.likelihood.probabilities(subject, points)
         rows = trials.rows(subject)
         self.probability[rows, : len(shares)] = shares.mean(axis=2).T
         left = rng.random(shares.shape[1:])
@@ -49,10 +47,10 @@ class OneStep:
 
     def calibration(self) -> pd.DataFrame:
         """Bin the mean probabilities of all subjects' replicates, and count what was chosen."""
-        choice, offered = self.kernel.trials.choice[:, None], self.offered
-        size = self.kernel.trials.n_offered[:, None]
+        choice, offered = self.likelihood.trials.choice[:, None], self.offered
+        size = self.likelihood.trials.n_offered[:, None]
         # A pair's second option would only mirror its first.
-        counted = self.kernel.trials.scored[:, None] & (
+        counted = self.likelihood.trials.scored[:, None] & (
             np.arange(offered.shape[1]) < np.where(size > 2, size, size - 1)
         )
         p = self.probability[counted].clip(0, 1)

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesrl.checks.choice_shares import phase_labels
 from bayesrl.data.midpoints import offer_midpoints
-from bayesrl.data.task_design import offered_options
 from bayesrl.data.trials import Trials
 
 SHARE, CURVE, REWARD_CURVE = "choice share", "choice curve", "reward curve"
@@ -52,27 +50,27 @@ class Behaviour:
     """
 
     def __init__(self, trials: Trials, own: Iterable[str] = ()) -> None:
-        self.trials, self.offered = trials, offered_options(trials)
+        self.trials, self.offered = trials, trials.offered_options
         self.threshold = offer_midpoints(trials)
         made, episode = trials.choice >= 0, np.cumsum(trials.new_episode) - 1
         rows = np.arange(len(trials))
         self.previous = np.full(len(trials), -1)
-        earlier = pd.Series(rows[made]).groupby([episode[made], trials.menu[made]])
+        earlier = pd.Series(rows[made]).groupby([episode[made], trials.offered_set[made]])
         self.previous[made] = earlier.shift(fill_value=-1)
         self.previous[np.isnan(trials.reward[self.previous]) | ~trials.scored] = -1
 
         size = int(np.ceil(np.median(np.bincount(episode)) / BLOCKS))
         block = np.minimum((rows - rows[trials.new_episode][episode]) // size, 2 * BLOCKS - 1)
-        phase, phases = pd.factorize(phase_labels(trials))
-        pairing, pairings = pd.factorize(phase * len(trials.menus) + trials.menu)
+        phase, phases = pd.factorize(trials.phases)
+        pairing, pairings = pd.factorize(phase * len(trials.offered_sets) + trials.offered_set)
         commonest = np.argsort(-np.bincount(pairing), kind="stable")[:MAX_SETS]
         cells = [(WIN_STAY, "", "", "", 0), (LOSE_SHIFT, "", "", "", 0)]
         reward = len(cells) + block
         cells += [(REWARD_CURVE, "", "", "", b * size + 1) for b in range(2 * BLOCKS)]
         share = np.full((len(pairings), self.offered.shape[1]), -1, np.int32)
         for i in sorted(commonest, key=lambda i: _order(trials, pairings[i])):
-            number, menu = divmod(pairings[i], len(trials.menus))
-            labels = [trials.options[j] for j in trials.menus[menu]]
+            number, offer = divmod(pairings[i], len(trials.offered_sets))
+            labels = [trials.options[j] for j in trials.offered_sets[offer]]
             for position, label in enumerate(labels if len(labels) > 2 else labels[:-1]):
                 share[i, position], key = len(cells), (phases[number], "|".join(labels), label)
                 cells += [(SHARE, *key, 0)]
@@ -151,5 +149,5 @@ def _ones(passed: np.ndarray) -> np.ndarray:
 
 
 def _order(trials: Trials, pairing: int) -> tuple[int, tuple[int, ...]]:
-    phase, menu = divmod(pairing, len(trials.menus))
-    return phase, trials.menus[menu]
+    phase, offer = divmod(pairing, len(trials.offered_sets))
+    return phase, trials.offered_sets[offer]

@@ -1,6 +1,5 @@
 """From raw rows to Trials, step by step."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,10 +71,12 @@ def trials_from_reader(reader: Reader) -> Trials:
         )
     table |= read_covariates(reader, set(table), losses)
     frame = pd.DataFrame(table, index=rows.frame.index, copy=False).iloc[order]
-    trials = Trials.from_table(frame, choices.options, ["forced"] if forced is None else [])
+    trials = Trials.from_table(
+        frame, choices.options, ["forced"] if forced is None else [], rows.notes
+    )
     check_blank_codes(reader, trials)
     check_running_total(reader, trials)
-    return replace(trials, notes=tuple(rows.notes))
+    return trials
 
 
 def _never_chose(labels: people.Labels, chosen: pd.Categorical) -> tuple[np.ndarray, list[str]]:

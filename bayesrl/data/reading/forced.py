@@ -42,7 +42,7 @@ def _flags(reader: Reader, name: str, chosen: pd.Categorical) -> np.ndarray:
     labels = cells.relabel(cells.match_key, reader.labels(name, "forced"))
     marked = cells.where(lambda label: label not in _FREE, labels)
     if not set(labels.categories) <= _FORCED | _FREE:
-        same = cells.relabel(lambda a, b: "yes" * (a == cells.match_key(b)), labels, chosen)
+        same = cells.relabel(lambda a, b: "yes" if a == cells.match_key(b) else "", labels, chosen)
         reader.rows.refuse(
             marked & same.isna() & ~chosen.isna(),
             name,

@@ -20,7 +20,7 @@ from bayesrl.wording import count, listing
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """One file, or a DataFrame if `path` is None."""
 
     path: Path | None
@@ -36,7 +36,7 @@ class Rows:
     """Raw cells, indexed by position in the input, with notes on what was done to them."""
 
     frame: pd.DataFrame
-    sources: list[Source]
+    sources: list[SourceFile]
     marks: str = ".,"  # the decimal marks that numbers may have, the usual one first
     notes: list[str] = field(default_factory=list)
 
@@ -98,13 +98,15 @@ def rows_from_frame(frame: pd.DataFrame, layout: Layout) -> Rows:
     frame = tidy(frame.reset_index(drop=True), frame.columns)
     if frame.empty:
         raise DataError("The table has no rows.")
-    return Rows(_pruned(frame), [Source(None, source_rows, list(frame))], layout.decimal or ".,")
+    return Rows(
+        _pruned(frame), [SourceFile(None, source_rows, list(frame))], layout.decimal or ".,"
+    )
 
 
 def rows_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout) -> Rows:
     """Read files and stack their rows, matching columns by name."""
     frames: list[pd.DataFrame] = []
-    sources: dict[Path, Source] = {}
+    sources: dict[Path, SourceFile] = {}
     spellings: dict[str, str] = {}
     total = 0
     for entry in entries:
@@ -123,7 +125,7 @@ def rows_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout) 
                 frame = frame.rename(columns=own)
                 frame[name] = pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [value])
             frames.append(frame.set_axis(_shared_names(list(frame), spellings), axis=1))
-            sources[path.resolve()] = Source(path, frame.index, list(frames[-1]))
+            sources[path.resolve()] = SourceFile(path, frame.index, list(frames[-1]))
     if not frames:
         raise DataError("No data file was given.")
     marks = {frame.attrs.get("marks", ".,") for frame in frames}

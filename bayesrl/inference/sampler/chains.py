@@ -8,12 +8,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayesrl.inference.hierarchy import Draws
-from bayesrl.inference.population import empty_normal
+from bayesrl.inference.hierarchy.population import empty_normal
 from bayesrl.inference.sampler.iterate import iterate
 from bayesrl.inference.sampler.jumps import Mode, jump, precise_blocks
 from bayesrl.inference.sampler.marginal import Target
-from bayesrl.inference.sampler.sites import Sites
 from bayesrl.inference.sampler.state import Chain, Effort, Geometry, Tally
+from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.inference.sampler.tether import UNIT
 from bayesrl.inference.sampler.tuning import lengths, pool_sizes
 from bayesrl.jit import thread_map
@@ -33,7 +33,7 @@ class Tuning:
 
     Attributes
     ----------
-    sites : Sites
+    surrogates : Surrogates
     points_a_draw : ndarray
         [subject]: how many of the proposal's points are worth one posterior draw.
     geometry : Geometry
@@ -42,7 +42,7 @@ class Tuning:
         Chains jump between them if there are several.
     """
 
-    sites: Sites
+    surrogates: Surrogates
     points_a_draw: np.ndarray
     geometry: Geometry
     effort: Effort
@@ -110,13 +110,13 @@ class Walker:
     def advance(self, group: np.ndarray, effects: np.ndarray) -> None:
         """Fill these arrays with the next draws."""
         target, tuning, chain = self.target, self.tuning, self.chain
-        fixed = (target.kernel, target.population, tuning.sites, tuning.geometry, tuning.effort)
+        fixed = (target.loop, target.population, tuning.surrogates, tuning.geometry, tuning.effort)
         if len(tuning.modes) < 2:
             iterate(*fixed, chain, self.tally, (group, effects), self.rng)
             return
         for draw in range(len(group)):
             for _ in range(int(tuning.jump_rate + self.rng.random())):
-                jump(target, tuning.sites, tuning.jump_blocks, tuning.modes, chain, self.rng)
+                jump(target, tuning.surrogates, tuning.jump_blocks, tuning.modes, chain, self.rng)
             one = slice(draw, draw + 1)
             iterate(*fixed, chain, self.tally, (group[one], effects[one]), self.rng)
 

@@ -11,7 +11,7 @@ from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.sampler.jumps import precise_blocks
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.modes import modes_of
-from bayesrl.inference.sampler.sites import Sites
+from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.inference.sampler.tuning import inefficiency
 from bayesrl.stats.bridge import bridge
 
@@ -21,7 +21,7 @@ _POINTS, _NOISE = 300, 2.0
 
 
 def log_evidence(
-    target: Target, sites: Sites, draws: Draws, rng: np.random.Generator
+    target: Target, surrogates: Surrogates, draws: Draws, rng: np.random.Generator
 ) -> tuple[float, float]:
     """Give the log marginal likelihood, less a constant set by the priors, and its error."""
     # The proposal is fitted to other draws than those bridged to it, which it would flatter.
@@ -30,10 +30,12 @@ def log_evidence(
     late = draws.after(half).thinned(_POINTS)
     counts = rng.multinomial(_POINTS, [mode.share for mode in modes])
     proposed = np.vstack([mode.draw(n, rng) for mode, n in zip(modes, counts, strict=True)])
-    blocks = precise_blocks(inefficiency(target, sites, draws, rng), _NOISE)
+    blocks = precise_blocks(inefficiency(target, surrogates, draws, rng), _NOISE)
 
     def log_ratio(group: np.ndarray, effects: np.ndarray | None = None) -> np.ndarray:
-        posterior = target.log_density(group, target.integrate(sites, blocks, group, rng, effects))
+        posterior = target.log_density(
+            group, target.integrate(surrogates, blocks, group, rng, effects)
+        )
         return posterior - logsumexp(
             [m.log_density(group) + np.log(m.share) for m in modes], axis=0
         )

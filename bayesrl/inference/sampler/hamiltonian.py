@@ -11,7 +11,7 @@ import numpy as np
 from bayesrl.engine import lanes
 from bayesrl.engine.lanes import load, store
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.population import Population, log_prior, set_normal
+from bayesrl.inference.hierarchy.population import Population, log_prior, set_normal
 from bayesrl.inference.sampler.pools import weigh
 from bayesrl.inference.sampler.state import Chain, Geometry, Tally
 from bayesrl.inference.sampler.tether import CURVATURE, PRECISION, READING, UNIT

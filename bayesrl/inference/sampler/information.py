@@ -1,4 +1,4 @@
-"""Each subject's likelihood as one Gaussian site, with the curvature of its Fisher information.
+"""One Gaussian surrogate for each subject's likelihood, curved as its Fisher information is.
 
 Transport moves lose least with the likelihood's mean curvature, which for a bent ridge is far above
 what the spread of draws suggests. The sum of squared scores over trials gives it from a few draws
@@ -8,7 +8,7 @@ what the spread of draws suggests. The sum of squared scores over trials gives i
 import numpy as np
 
 from bayesrl.inference.sampler.marginal import Target
-from bayesrl.inference.sampler.sites import Site
+from bayesrl.inference.sampler.surrogates import Surrogate
 from bayesrl.jit import thread_map
 
 # Draws averaged over; fewer where a subject's scores would outgrow this many numbers.
@@ -17,25 +17,25 @@ _DRAWS, _MOST_SCORES = 16, 2**21
 _WIDTH = 0.05
 
 
-def information_sites(target: Target, effects: np.ndarray) -> Site:
-    """Fit a site for each subject at some of their ``effects[draw, subject, effect]``."""
-    n, kernel = effects.shape[2], target.likelihood
-    site = Site(np.zeros((target.n_subjects, n, n)), np.zeros((target.n_subjects, n)))
+def information_surrogates(target: Target, effects: np.ndarray) -> Surrogate:
+    """Fit a surrogate for each subject at some of their ``effects[draw, subject, effect]``."""
+    n, likelihood = effects.shape[2], target.likelihood
+    surrogate = Surrogate(np.zeros((target.n_subjects, n, n)), np.zeros((target.n_subjects, n)))
     steps = _WIDTH * np.stack([np.eye(n), -np.eye(n)])
-    longest = int(np.diff(kernel.trials.bounds).max())
+    longest = int(np.diff(likelihood.trials.bounds).max())
     count = int(np.clip(_MOST_SCORES // (longest * n), 1, min(_DRAWS, len(effects))))
     draws = effects[np.linspace(0, len(effects) - 1, count, dtype=int)]
 
     def fit(subjects: np.ndarray) -> None:
         for s in subjects.tolist():
             points = (steps[:, None] + draws[:, s, None]).reshape(-1, n)
-            terms = kernel.pointwise(s, points).reshape(-1, 2, count, n)
+            terms = likelihood.pointwise(s, points).reshape(-1, 2, count, n)
             terms[~np.isfinite(terms)] = 0
             scores = (terms[:, 0] - terms[:, 1]).reshape(-1, n) / (2 * _WIDTH)
-            site.precision[s] = scores.T @ scores / count
-            site.shift[s] = scores.sum(axis=0) / count
+            surrogate.precision[s] = scores.T @ scores / count
+            surrogate.shift[s] = scores.sum(axis=0) / count
 
     if target.n_varying:
         thread_map(fit, np.array_split(np.arange(target.n_subjects), 8), target.cores)
-    site.shift[:] += np.matvec(site.precision, draws.mean(axis=0))
-    return site
+    surrogate.shift[:] += np.matvec(surrogate.precision, draws.mean(axis=0))
+    return surrogate

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bayesrl.engine.calls import Bound
-from bayesrl.inference.population import Population
+from bayesrl.engine.calls import BoundLoop
+from bayesrl.inference.hierarchy.population import Population
 from bayesrl.inference.sampler.hamiltonian import hamiltonian_update
 from bayesrl.inference.sampler.pools import HALF_TURN, THIRD_TURN, fill, pick
-from bayesrl.inference.sampler.sites import Sites
 from bayesrl.inference.sampler.state import Chain, Effort, Geometry, Tally
+from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.inference.sampler.tether import tie
 from bayesrl.inference.sampler.transport import transport_move
 from bayesrl.jit import compiled_in_place
@@ -18,9 +18,9 @@ _HELD = 0.6
 
 @compiled_in_place
 def iterate(
-    kernel: Bound,
+    loop: BoundLoop,
     population: Population,
-    sites: Sites,
+    surrogates: Surrogates,
     geometry: Geometry,
     effort: Effort,
     chain: Chain,
@@ -41,12 +41,12 @@ def iterate(
                     # Rounded at random, so that the rate is met on average.
                     for _ in range(int(effort.transport[i] + rng.random())):
                         distance = transport_move(
-                            kernel, population, geometry, i, adapting, chain, rng
+                            loop, population, geometry, i, adapting, chain, rng
                         )
                         tally.transports[i] += 1
                         tally.transported[i] += distance * distance
                 tie(population, geometry, effort.collision, chain, rng)
-                fill(kernel, sites, chain.normal, pools, chain.effects, rng)
+                fill(loop, surrogates, chain.normal, pools, chain.effects, rng)
             hamiltonian_update(population, geometry, adapting, chain, tally, rng)
             pick(pools, turn, chain.effects, rng)
             for s in range(len(pools.collision)):

@@ -16,8 +16,8 @@ import numpy as np
 from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.sampler.marginal import Target
-from bayesrl.inference.sampler.sites import Sites
 from bayesrl.inference.sampler.state import Chain
+from bayesrl.inference.sampler.surrogates import Surrogates
 
 # Log SDs have long tails towards zero.
 _DEGREES = 5
@@ -97,7 +97,7 @@ def precise_blocks(points_a_draw: np.ndarray, noise: float = _NOISE) -> np.ndarr
 
 def jump(
     target: Target,
-    sites: Sites,
+    surrogates: Surrogates,
     blocks: np.ndarray,
     modes: Sequence[Mode],
     chain: Chain,
@@ -114,8 +114,8 @@ def jump(
     if nearest(modes, proposal[0]) != there:
         return
     pools = target.pools(blocks)
-    old = target.integrate_in(pools, sites, current, rng, chain.effects[None])
-    new = target.integrate_in(pools, sites, proposal, rng)
+    old = target.integrate_in(pools, surrogates, current, rng, chain.effects[None])
+    new = target.integrate_in(pools, surrogates, proposal, rng)
     log_ratio = target.log_density(proposal, new) - target.log_density(current, old)
     log_ratio += modes[here].log_density(current) - modes[there].log_density(proposal)
     if log_ratio[0] + np.log(modes[here].share / modes[there].share) > -rng.exponential():

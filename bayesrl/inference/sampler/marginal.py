@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrl.engine.calls import Bound
+from bayesrl.engine.calls import BoundLoop
+from bayesrl.engine.likelihood_loops import RoughTotalLoop
 from bayesrl.inference.hierarchy import Hierarchy
-from bayesrl.inference.population import (
+from bayesrl.inference.hierarchy.population import (
     Normal,
     Population,
     empty_normal,
@@ -15,7 +16,7 @@ from bayesrl.inference.population import (
     set_normal,
 )
 from bayesrl.inference.sampler.pools import HALF_TURN, Pools, fill, new_pools, pick, weigh
-from bayesrl.inference.sampler.sites import Sites
+from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.jit import compiled_in_place, thread_map
 
 # The blocks of points in one thread's job: enough to outweigh starting it.
@@ -36,8 +37,8 @@ class Target:
 
     def __init__(self, hierarchy: Hierarchy, cores: int | None) -> None:
         self.hierarchy, self.cores = hierarchy, cores
-        self.likelihood = hierarchy.kernel()
-        self.kernel = self.likelihood.bind("rough_total")
+        self.likelihood = hierarchy.likelihood()
+        self.loop = self.likelihood.bind(RoughTotalLoop)
         self.population = population_of(hierarchy)
         self.n_subjects, self.n_varying = hierarchy.trials.n_subjects, hierarchy.n_varying
 
@@ -47,7 +48,7 @@ class Target:
 
     def integrate(
         self,
-        sites: Sites,
+        surrogates: Surrogates,
         blocks: np.ndarray,
         group: np.ndarray,
         rng: np.random.Generator,
@@ -64,7 +65,7 @@ class Target:
         def job(item: tuple[slice, np.random.Generator]) -> Integrated:
             part, stream = item
             current = None if effects is None else effects[part]
-            return self.integrate_in(self.pools(blocks), sites, group[part], stream, current)
+            return self.integrate_in(self.pools(blocks), surrogates, group[part], stream, current)
 
         found = thread_map(job, zip(parts, rng.spawn(len(parts)), strict=True), self.cores)
         return Integrated(*map(np.concatenate, zip(*found, strict=True)))
@@ -72,24 +73,24 @@ class Target:
     def integrate_in(
         self,
         pools: Pools,
-        sites: Sites,
+        surrogates: Surrogates,
         group: np.ndarray,
         rng: np.random.Generator,
         effects: np.ndarray | None = None,
     ) -> Integrated:
         """Do as `integrate` on this thread, and leave the last draw's points in ``pools``."""
-        return self._run(pools, sites, empty_normal(self.population), group, rng, effects)
+        return self._run(pools, surrogates, empty_normal(self.population), group, rng, effects)
 
     def integrate_under(
-        self, pools: Pools, sites: Sites, normal: Normal, rng: np.random.Generator
+        self, pools: Pools, surrogates: Surrogates, normal: Normal, rng: np.random.Generator
     ) -> None:
         """Fill and weigh pools under a distribution that need not be any group's."""
-        self._run(pools, sites, normal, np.empty((1, 0)), rng, None)
+        self._run(pools, surrogates, normal, np.empty((1, 0)), rng, None)
 
     def _run(
         self,
         pools: Pools,
-        sites: Sites,
+        surrogates: Surrogates,
         normal: Normal,
         group: np.ndarray,
         rng: np.random.Generator,
@@ -101,7 +102,7 @@ class Target:
         out = Integrated(
             np.empty(shape[:2]), np.empty(shape[:2]), np.empty(shape[:2]), np.empty(shape)
         )
-        _integrate(self.kernel, self.population, sites, normal, pools, draws, out, rng)
+        _integrate(self.loop, self.population, surrogates, normal, pools, draws, out, rng)
         return out
 
     def log_density(self, group: np.ndarray, integrated: Integrated) -> np.ndarray:
@@ -111,9 +112,9 @@ class Target:
 
 @compiled_in_place
 def _integrate(
-    kernel: Bound,
+    loop: BoundLoop,
     population: Population,
-    sites: Sites,
+    surrogates: Surrogates,
     normal: Normal,
     pools: Pools,
     draws: tuple[np.ndarray, np.ndarray],
@@ -125,7 +126,7 @@ def _integrate(
     for draw in range(len(group)):
         if group.shape[1]:
             set_normal(population, group[draw], normal)
-        fill(kernel, sites, normal, pools, current[draw], rng)
+        fill(loop, surrogates, normal, pools, current[draw], rng)
         weigh(pools, normal, population.first_correlation != group.shape[1])
         pick(pools, HALF_TURN, out.effects[draw], rng)
         for row in range(len(pools.subjects)):

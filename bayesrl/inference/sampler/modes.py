@@ -15,14 +15,14 @@ from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.sampler.jumps import Mode, nearest
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.mixtures import fit_mixtures
-from bayesrl.inference.sampler.sites import Sites
+from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.stats.modes import FEWEST_DRAWS, split_modes
 
 # Two sets of draws are different modes if some term's means differ by this many SDs of the
 # difference between their draws. The two halves of one normal distribution come to 1.9.
 _APART = 2.3
-# A candidate is dropped this many nats below the best mode. After the search the sites are rough,
-# and the margin grows by one for each so many subjects, whose estimates add up their errors.
+# A candidate is dropped this many nats below the best mode. After the search the surrogates are
+# rough, and the margin grows by one for each so many subjects, whose estimates add up their errors.
 _NEGLIGIBLE, _SUBJECTS_A_NAT = 8.0, 30
 # Pools this large keep the noise of a weighing well inside that margin.
 _WEIGHING_BLOCKS = 32
@@ -51,7 +51,7 @@ def pieces_of(draws: Draws) -> list[Mode]:
 
 
 def covering(draws: Draws, modes: Sequence[Mode]) -> Draws:
-    """Give draws in which every mode has its part, for sites that must serve them all."""
+    """Give draws in which every mode has its part, for surrogates that must serve them all."""
     return Draws.joined([mode.examples for mode in modes]) if len(modes) > 1 else draws
 
 
@@ -74,19 +74,19 @@ def _gap(hierarchy: Hierarchy, first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _log_masses(
-    target: Target, sites: Sites, modes: Sequence[Mode], rng: np.random.Generator
+    target: Target, surrogates: Surrogates, modes: Sequence[Mode], rng: np.random.Generator
 ) -> np.ndarray:
     means, blocks = np.array([m.mean for m in modes]), np.full(target.n_subjects, _WEIGHING_BLOCKS)
-    masses = target.log_density(means, target.integrate(sites, blocks, means, rng))
+    masses = target.log_density(means, target.integrate(surrogates, blocks, means, rng))
     masses += [mode.log_volume for mode in modes]
     return masses - masses.max()
 
 
 def weighed(
-    target: Target, sites: Sites, modes: list[Mode], rng: np.random.Generator
+    target: Target, surrogates: Surrogates, modes: list[Mode], rng: np.random.Generator
 ) -> list[Mode]:
     """Give the candidates that may matter, the best first."""
-    masses = _log_masses(target, sites, modes, rng) if len(modes) > 1 else np.zeros(1)
+    masses = _log_masses(target, surrogates, modes, rng) if len(modes) > 1 else np.zeros(1)
     return [
         replace(modes[i], share=max(np.exp(masses[i]), _RAREST))
         for i in np.argsort(-masses)
@@ -95,7 +95,11 @@ def weighed(
 
 
 def refitted(
-    target: Target, sites: Sites, modes: Sequence[Mode], draws: Draws, rng: np.random.Generator
+    target: Target,
+    surrogates: Surrogates,
+    modes: Sequence[Mode],
+    draws: Draws,
+    rng: np.random.Generator,
 ) -> list[Mode]:
     """Fit modes to posterior draws, splitting and merging them; weigh those with too few draws."""
     hierarchy, group = target.hierarchy, np.concatenate(draws.group)
@@ -114,7 +118,7 @@ def refitted(
         if all(_gap(hierarchy, mode.examples.group[0], group[rows]) > _APART for rows in parts)
     ]
     if rare:
-        masses = _log_masses(target, sites, kept + rare, rng)[len(kept) :]
+        masses = _log_masses(target, surrogates, kept + rare, rng)[len(kept) :]
         kept += [
             replace(mode, share=max(mode.share, np.exp(mass) / 2, _RAREST))
             for mode, mass in zip(rare, masses, strict=True)

@@ -13,19 +13,28 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.engine import lanes
-from bayesrl.engine.calls import Bound, run
+from bayesrl.engine.calls import BoundLoop, run
 from bayesrl.engine.lanes import load, store
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.population import Normal
-from bayesrl.inference.sampler.sites import FLAT, N_FITTED, OVERALL, Sites, condition, unstandardise
+from bayesrl.inference.hierarchy.population import Normal
+from bayesrl.inference.sampler.surrogates import (
+    FLAT,
+    N_FITTED,
+    OVERALL,
+    Surrogates,
+    condition,
+    unstandardise,
+)
 from bayesrl.jit import compiled_helper
 
-# The proposal is a mixture of Student distributions, one for each site times the group. Their tails
-# bound the weights, so that no chain sticks far out. An even number, to draw from uniform numbers.
+# The proposal is a mixture of Student distributions, one for each surrogate times the group. Their
+# tails bound the weights, so that no chain sticks far out. An even number, to draw from uniform
+# numbers.
 _DEGREES = 8
-# Shares of the proposal. The flat site gives the group itself, which finds modes not seen so far.
+# Shares of the proposal. The flat surrogate gives the group itself, which finds modes not seen so
+# far.
 _OVERALL_SHARE, _FLAT_SHARE = 0.06, 0.08
-# Each fitted site keeps this share, in case the mixture underrates it under the current group.
+# Each fitted surrogate keeps this share, in case the mixture underrates it under the current group.
 _LEAST_SHARE = 0.015
 _WEIGHED_SHARE = 1 - _OVERALL_SHARE - _FLAT_SHARE - N_FITTED * _LEAST_SHARE
 # The log weight of a point that is impossible or not a number. Finite, so that sums stay defined.
@@ -60,8 +69,8 @@ def new_pools(stratum: np.ndarray, n_effects: int, blocks: np.ndarray) -> Pools:
 
 @compiled_helper
 def fill(
-    kernel: Bound,
-    sites: Sites,
+    loop: BoundLoop,
+    surrogates: Surrogates,
     normal: Normal,
     pools: Pools,
     current: np.ndarray,
@@ -86,11 +95,11 @@ def fill(
         for d in range(n_effects):
             store(mean, d, normal.mean[pools.stratum[row], d])
         for d in range(n):
-            store(centre, d, load(sites.shift, (s, d)))
+            store(centre, d, load(surrogates.shift, (s, d)))
             for k in range(n):
-                store(root, (d, k), load(sites.precision[s], (d, k)))
+                store(root, (d, k), load(surrogates.precision[s], (d, k)))
         determinant, peak = condition(root, centre, precision, mean)
-        store(shares, 0, load(sites.log_height, s) + peak - lanes.log(determinant))
+        store(shares, 0, load(surrogates.log_height, s) + peak - lanes.log(determinant))
         _share_out(shares)
         pools.place[row] = LANES * first if len(current) else -1
         store(heights, 0, load(shares, 0) * determinant * (student * LANES * (end - first)))
@@ -99,7 +108,7 @@ def fill(
             _draw(root, centre, shares, mean, own, rng)
             for d in range(n if block == first and len(current) else 0):
                 own[d, 0] = current[row, d]
-            run(kernel, s, own, pools.log_weight[block], LANES)
+            run(loop, s, own, pools.log_weight[block], LANES)
             density = _density(root, centre, heights, mean, own)
             log_weight = load(pools.log_weight, block) - lanes.log(density)
             store(pools.log_weight, block, lanes.maximum(log_weight, _IMPOSSIBLE))
@@ -107,7 +116,7 @@ def fill(
 
 @compiled_helper
 def _share_out(shares: np.ndarray) -> None:
-    """Turn the fitted sites' log masses into the proposal's shares."""
+    """Turn the fitted surrogates' log masses into the proposal's shares."""
     shares[0, OVERALL] = shares[0, FLAT] = -math.inf
     masses = lanes.exp_of_negative(load(shares, 0) - lanes.highest(load(shares, 0)))
     store(shares, 0, masses * (_WEIGHED_SHARE / lanes.total(masses)) + _LEAST_SHARE)
@@ -127,17 +136,17 @@ def _draw(
     roots, centres = lanes.zeros((n, n, LANES)), lanes.zeros((n, LANES))
     products = lanes.zeros((1, LANES))
     for lane in range(LANES):
-        left, site, product = rng.random(), 0, 1.0
+        left, surrogate, product = rng.random(), 0, 1.0
         for earlier in range(LANES - 1):
             left -= shares[0, earlier]
-            site += left >= 0
+            surrogate += left >= 0
         for _ in range(_DEGREES // 2):
             product *= 1 - rng.random()
         products[0, lane] = product
         for d in range(n):
-            points[d, lane], centres[d, lane] = rng.standard_normal(), centre[d, site]
+            points[d, lane], centres[d, lane] = rng.standard_normal(), centre[d, surrogate]
             for k in range(d + 1):
-                roots[d, k, lane] = root[d, k, site]
+                roots[d, k, lane] = root[d, k, surrogate]
     # Minus twice the log of such a product is chi-squared.
     width = lanes.sqrt(-0.5 * _DEGREES / lanes.log(load(products, 0)))
     for d in range(n):
@@ -155,18 +164,18 @@ def _density(
     gaps = lanes.zeros((n, LANES))
     for d in range(n):
         store(gaps, d, load(points, d) - load(mean, d))
-    for site in range(LANES):
+    for surrogate in range(LANES):
         squares = lanes.spread(0.0)
         for d in range(n):
-            residual = lanes.spread(-centre[d, site])
+            residual = lanes.spread(-centre[d, surrogate])
             for k in range(d, n):
-                residual += root[k, d, site] * load(gaps, k)
+                residual += root[k, d, surrogate] * load(gaps, k)
             squares += residual * residual
         base = 1.0 / (1.0 + squares * (1 / _DEGREES))
         term = lanes.sqrt(base) if n % 2 else lanes.spread(1.0)
         for _ in range((_DEGREES + n) // 2):
             term *= base
-        density += heights[0, site] * term
+        density += heights[0, surrogate] * term
     return density
 
 

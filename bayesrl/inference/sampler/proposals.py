@@ -1,4 +1,4 @@
-"""Fitting each subject's sites by adaptive importance sampling.
+"""Fitting each subject's surrogates by adaptive importance sampling.
 
 Points are drawn, weighted and resampled, and a mixture is fitted to them to draw the next ones
 (Cappé, Douc, Guillin, Marin & Robert 2008, Statistics and Computing 18, 447-459). The target is the
@@ -12,10 +12,10 @@ import numpy as np
 
 from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.hierarchy import Draws
-from bayesrl.inference.population import Normal, Population, normals
+from bayesrl.inference.hierarchy.population import Normal, Population, normals
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.mixtures import Mixtures, fit_mixtures
-from bayesrl.inference.sampler.sites import N_FITTED, OVERALL, Sites, flat_sites
+from bayesrl.inference.sampler.surrogates import N_FITTED, OVERALL, Surrogates, flat_surrogates
 from bayesrl.jit import thread_map
 
 # The reference takes each SD at this quantile of its draws, which covers all but minor modes.
@@ -38,7 +38,7 @@ _JOB_POINTS = 2**15
 
 
 class Care(NamedTuple):
-    """How closely sites are fitted. A closer fit leaves fewer places where chains stick."""
+    """How closely surrogates are fitted. A closer fit leaves fewer places where chains stick."""
 
     points: int  # drawn in a round, for each effect of a subject
     steps: int  # of expectation-maximisation
@@ -66,23 +66,23 @@ def reference_normal(population: Population, group: np.ndarray) -> Normal:
     return Normal(means.mean(axis=0), factor, np.ascontiguousarray(whitener), whitener.T @ whitener)
 
 
-def fit_sites(
+def fit_surrogates(
     target: Target,
     draws: Draws,
     care: Care,
     rng: np.random.Generator,
-    start: Sites | None = None,
+    start: Surrogates | None = None,
     subjects: np.ndarray | None = None,
-) -> Sites:
-    """Fit sites that suit the groups among some draws, for all subjects or for these.
+) -> Surrogates:
+    """Fit surrogates that suit the groups among some draws, for all subjects or for these.
 
-    The draws' effects, where there are any, join the fitted points, so that the sites cover
+    The draws' effects, where there are any, join the fitted points, so that the surrogates cover
     whatever the chains have found.
     """
     n, population = target.n_varying, target.population
-    sites = Sites(*map(np.copy, start or flat_sites(target.n_subjects, n)))
+    surrogates = Surrogates(*map(np.copy, start or flat_surrogates(target.n_subjects, n)))
     if not n:
-        return sites
+        return surrogates
     reference = reference_normal(population, np.concatenate(draws.group))
     means, whitener = reference.mean[population.stratum, :n], reference.whitener
     visited = draws.effects.reshape(-1, *draws.effects.shape[2:])[..., :n]
@@ -91,7 +91,7 @@ def fit_sites(
         """Take one round for these subjects; give the share of points that was effective."""
         count = care.points * n
         pools = target.pools(np.bincount(own, minlength=target.n_subjects) * (count // LANES))
-        target.integrate_under(pools, sites, reference, stream)
+        target.integrate_under(pools, surrogates, reference, stream)
         # Half of each log weight picks the points and half weights them, which keeps small modes.
         roots = np.sqrt(_flatten(pools.chance.reshape(len(own), -1)))
         picks = _resample(roots, count // _THINNING, stream)
@@ -104,7 +104,7 @@ def fit_sites(
         fitted = _divide(
             fit_mixtures(standard, weights, N_FITTED, care.steps), means[own], whitener
         )
-        for array, new in zip(sites, fitted, strict=True):
+        for array, new in zip(surrogates, fitted, strict=True):
             array[own, ..., : OVERALL + 1] = np.moveaxis(new, 1, -1)
         return 1 / (count * pools.collision)
 
@@ -123,12 +123,12 @@ def fit_sites(
     subjects = np.arange(target.n_subjects) if subjects is None else subjects
     jobs = np.array_split(subjects, min(-(-len(subjects) * count // _JOB_POINTS), len(subjects)))
     thread_map(adapt, zip(jobs, rng.spawn(len(jobs)), strict=True), target.cores)
-    return sites
+    return surrogates
 
 
-def sites_for(target: Target, draws: Draws, rng: np.random.Generator) -> Sites:
-    """Fit sites from nothing but a posterior's draws."""
-    return fit_sites(target, draws, CLOSE, rng, fit_sites(target, draws, ROUGH, rng))
+def surrogates_for(target: Target, draws: Draws, rng: np.random.Generator) -> Surrogates:
+    """Fit surrogates from nothing but a posterior's draws."""
+    return fit_surrogates(target, draws, CLOSE, rng, fit_surrogates(target, draws, ROUGH, rng))
 
 
 def _flatten(weights: np.ndarray) -> np.ndarray:
@@ -145,10 +145,10 @@ def _resample(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.n
     return np.searchsorted(cumulative[:-1], steps).reshape(-1, count)
 
 
-def _divide(mixtures: Mixtures, mean: np.ndarray, whitener: np.ndarray) -> Sites:
-    """Divide mixtures in the reference's standard units by it; give [subject, site, ...]."""
+def _divide(mixtures: Mixtures, mean: np.ndarray, whitener: np.ndarray) -> Surrogates:
+    """Divide mixtures in the reference's standard units by it; give [subject, surrogate, ...]."""
     variances, axes = np.linalg.eigh(mixtures.covariance)
-    # A site of negative precision would have no product with a wider group.
+    # A surrogate of negative precision would have no product with a wider group.
     variances = np.minimum(variances, 1)
     precision = (axes / variances[..., None, :]) @ axes.swapaxes(-1, -2)
     shift = np.matvec(precision, mixtures.mean)
@@ -157,4 +157,4 @@ def _divide(mixtures: Mixtures, mean: np.ndarray, whitener: np.ndarray) -> Sites
     shift, mean = shift @ whitener, mean[:, None]
     pull = np.matvec(precision, mean)
     log_height = _EVENING * np.log(mixtures.weight) - spread / 2 - np.vecdot(shift + pull / 2, mean)
-    return Sites(precision, shift + pull, log_height)
+    return Surrogates(precision, shift + pull, log_height)

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.inference.hierarchy import Draws, Hierarchy
+from bayesrl.inference.results.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.inference.sampler.chains import Advance, Tuning, Walker, run
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.modes import pieces_of, refitted
@@ -17,7 +17,7 @@ from bayesrl.inference.sampler.stuck import mended, redrawn, stuck_subjects
 from bayesrl.inference.sampler.tuning import LEAST_PACE
 from bayesrl.inference.sampler.warmup import retune, tune
 from bayesrl.inference.settings import Sampling
-from bayesrl.progress import Report
+from bayesrl.progress import OnProgress, quiet
 from bayesrl.stats.diagnostics import diagnose
 
 # A round lengthens the chains by a factor in this range, by how far the group fell short.
@@ -35,7 +35,7 @@ _FEW = 0.2
 _STAGE = 100
 
 
-def rounds(hierarchy: Hierarchy, settings: Sampling, report: Report) -> Iterator[Draws]:
+def rounds(hierarchy: Hierarchy, settings: Sampling, report: OnProgress) -> Iterator[Draws]:
     """Tune, then give ever better draws until the caller is content or the cap is reached."""
     target, rng = Target(hierarchy, settings.cores), np.random.default_rng(settings.seed)
     walkers, tuning = tune(target, search(target, rng, report), settings.chains, rng, report)
@@ -61,7 +61,7 @@ def rounds(hierarchy: Hierarchy, settings: Sampling, report: Report) -> Iterator
             if in_pieces:
                 modes = pieces_of(draws)
             else:
-                modes = refitted(target, tuning.sites, tuning.modes, draws, rng)
+                modes = refitted(target, tuning.surrogates, tuning.modes, draws, rng)
             tuning = retune(walkers, draws, modes, CLOSE, rng)
             tuning = replace(tuning, effort=tuning.effort._replace(pace=float(pace)))
             more, tuning = sample(walkers, tuning, length, rng, advance)
@@ -82,13 +82,9 @@ def short_run(
     target: Target, length: int, rng: np.random.Generator, start: Start | None = None
 ) -> tuple[Draws, Tuning]:
     """Give one unchecked round of draws, for an estimate that measures its own error."""
-    start = start or search(target, rng, _quiet)
-    walkers, tuning = tune(target, start, Sampling.chains, rng, _quiet)
-    return sample(walkers, tuning, length, rng, partial(_quiet, ""))
-
-
-def _quiet(stage: str, done: int, total: int) -> None:
-    pass
+    start = start or search(target, rng, quiet)
+    walkers, tuning = tune(target, start, Sampling.chains, rng, quiet)
+    return sample(walkers, tuning, length, rng, partial(quiet, ""))
 
 
 def sample(

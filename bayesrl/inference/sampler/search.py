@@ -14,14 +14,14 @@ import numpy as np
 
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.sampler.chains import Tuning, Walker, run
-from bayesrl.inference.sampler.information import information_sites
+from bayesrl.inference.sampler.information import information_surrogates
 from bayesrl.inference.sampler.jumps import Mode
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.modes import merged, weighed
-from bayesrl.inference.sampler.proposals import ROUGH, fit_sites
-from bayesrl.inference.sampler.sites import Sites
+from bayesrl.inference.sampler.proposals import ROUGH, fit_surrogates
+from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.inference.sampler.tuning import even_effort, geometry_of, pool_sizes
-from bayesrl.progress import Report
+from bayesrl.progress import OnProgress
 
 # Where chains start, as far as the priors allow: coefficients, and standard deviations.
 _STARTS = {"coefficient": (-1.0, 1.0), "scale": (0.7, 2.0)}
@@ -31,9 +31,10 @@ _PRIOR_BULK, _PRIOR_DRAWS = (0.02, 0.98), 200
 _VAGUE, _MARGIN, _FARTHEST = 10.0, 1e-3, 1e6
 # The standard deviations at which a scout is held.
 _NARROW, _WIDE = 0.15, 1.5
-# Explorers from scattered starts, and the starts that the first sites must cover.
+# Explorers from scattered starts, and the starts that the first surrogates must cover.
 _EXPLORERS, _COVERED = 4, 32
-# The search's stages, in draws: explorers alone, scouts held, everyone, and everyone on new sites.
+# The search's stages, in draws: explorers alone, scouts held, everyone, and everyone on new
+# surrogates.
 _ALONE, _HELD, _LOOSE, _SETTLING = 10, 8, 12, 24
 # While searching, each term is taken to have this posterior SD, or a quarter of its prior's bulk.
 _SPREAD = 0.25
@@ -44,12 +45,12 @@ _POINTS_AN_EFFECT = 0.5
 class Start(NamedTuple):
     """What tuning begins with."""
 
-    sites: Sites
+    surrogates: Surrogates
     modes: Sequence[Mode]
-    fitted: bool = False  # whether the sites already suit the posterior, and are to be kept
+    fitted: bool = False  # whether the surrogates already suit the posterior, and are to be kept
 
 
-def search(target: Target, rng: np.random.Generator, report: Report) -> Start:
+def search(target: Target, rng: np.random.Generator, report: OnProgress) -> Start:
     """Send out explorers and scouts, and keep those who found a mode that may matter."""
     hierarchy = target.hierarchy
     ranges = _prior_ranges(hierarchy, rng)
@@ -57,23 +58,26 @@ def search(target: Target, rng: np.random.Generator, report: Report) -> Start:
     starts = _scattered_starts(hierarchy, ranges, _COVERED, rng)
     no_effects = np.empty((1, 0, target.n_subjects, len(hierarchy.effects)))
     report("finding modes", 0, 1)
-    sites = fit_sites(target, Draws(starts[None], no_effects), ROUGH, rng)
+    surrogates = fit_surrogates(target, Draws(starts[None], no_effects), ROUGH, rng)
     starts, blocks = starts[:_EXPLORERS], np.ones(target.n_subjects, np.int64)
-    effects = target.integrate(sites, blocks, starts, rng).effects
+    effects = target.integrate(surrogates, blocks, starts, rng).effects
     walkers = [Walker(target, *x) for x in zip(starts, effects, rng.spawn(_EXPLORERS), strict=True)]
     points = np.full(target.n_subjects, 1.0 + _POINTS_AN_EFFECT * target.n_varying)
 
     def explore(walkers: list[Walker], length: int, held: bool = False) -> Draws:
-        tunings, site = [], information_sites(target, np.array([w.effects for w in walkers]))
+        tunings, surrogate = (
+            [],
+            information_surrogates(target, np.array([w.effects for w in walkers])),
+        )
         for walker in walkers:
             unit = np.where(hierarchy.is_log, hierarchy.unlogged(walker.group), 1)
-            geometry = geometry_of(target, walker.group[None], np.diag(spread * unit), site)
+            geometry = geometry_of(target, walker.group[None], np.diag(spread * unit), surrogate)
             effort = even_effort(geometry, pool_sizes(points))
             if held:
                 moving = np.arange(len(geometry.free)) < hierarchy.design.shape[2]
                 geometry = geometry._replace(free=geometry.free * moving)
                 effort = effort._replace(transport=effort.transport * moving)
-            tunings.append(Tuning(sites, points, geometry, effort))
+            tunings.append(Tuning(surrogates, points, geometry, effort))
         return run(walkers, tunings, length, partial(report, "finding modes"))
 
     explore(walkers, _ALONE)
@@ -81,12 +85,14 @@ def search(target: Target, rng: np.random.Generator, report: Report) -> Start:
     if scouts := [Walker(target, start, walkers[0].effects, *rng.spawn(1)) for start in held]:
         explore(scouts, _HELD, held=True)
     walkers += scouts
-    sites = fit_sites(target, explore(walkers, _LOOSE).after(_LOOSE // 2), ROUGH, rng, sites)
+    surrogates = fit_surrogates(
+        target, explore(walkers, _LOOSE).after(_LOOSE // 2), ROUGH, rng, surrogates
+    )
     window = explore(walkers, _SETTLING).after(_SETTLING // 4)
 
     rows = np.arange(window.group[..., 0].size).reshape(len(walkers), -1)
     candidates = [Mode.of(window, own) for own in merged(hierarchy, window, list(rows))]
-    return Start(sites, weighed(target, sites, candidates, rng))
+    return Start(surrogates, weighed(target, surrogates, candidates, rng))
 
 
 def _prior_ranges(hierarchy: Hierarchy, rng: np.random.Generator) -> np.ndarray:

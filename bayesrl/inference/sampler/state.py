@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesrl.inference.population import Normal
+from bayesrl.inference.hierarchy.population import Normal
 from bayesrl.inference.sampler.pools import Pools
-from bayesrl.inference.sampler.sites import Site
+from bayesrl.inference.sampler.surrogates import Surrogate
 
 
 class Geometry(NamedTuple):
@@ -28,7 +28,7 @@ class Geometry(NamedTuple):
     information: np.ndarray  # [term]
     leverage: np.ndarray  # [varying effect, term]
     shared: np.ndarray  # [term]: whether the likelihood itself depends on it
-    site: Site  # by which transport moves carry each subject
+    surrogate: Surrogate  # by which transport moves carry each subject
 
 
 class Effort(NamedTuple):

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from bayesrl.engine import lanes
-from bayesrl.inference.population import Population, set_normal
+from bayesrl.inference.hierarchy.population import Population, set_normal
 from bayesrl.inference.sampler.state import Chain, Geometry
 from bayesrl.jit import compiled_helper
 

@@ -12,13 +12,13 @@ import math
 import numpy as np
 
 from bayesrl.engine import lanes
-from bayesrl.engine.calls import Bound, run
+from bayesrl.engine.calls import BoundLoop, run
 from bayesrl.engine.lanes import load, store
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.population import Population, log_prior, set_normal
+from bayesrl.inference.hierarchy.population import Population, log_prior, set_normal
 from bayesrl.inference.sampler.pools import HALF_TURN, MIRROR, rotate
-from bayesrl.inference.sampler.sites import Site, condition, unstandardise
 from bayesrl.inference.sampler.state import Chain, Geometry
+from bayesrl.inference.sampler.surrogates import Surrogate, condition, unstandardise
 from bayesrl.jit import compiled_helper
 
 # The spacing varies by this share, so that a chain is not held to one grid.
@@ -37,7 +37,7 @@ _SQUARE, _ADAPTATION, _LEAST_RATIO = 1.5, 0.25, 0.05
 
 @compiled_helper
 def transport_move(
-    kernel: Bound,
+    loop: BoundLoop,
     population: Population,
     geometry: Geometry,
     direction: int,
@@ -66,7 +66,7 @@ def transport_move(
         for d in range(n):
             for k in range(d + 1):
                 precision[d, k, lane] = normal.precision[order[d], order[k]]
-    carried = _carry(kernel, population, geometry.site, order, groups, precision, here, chain)
+    carried = _carry(loop, population, geometry.surrogate, order, groups, precision, here, chain)
     store(density, 0, lanes.maximum(load(density, 0) + carried, -math.inf))
     if not lanes.highest(load(density, 0)) > -math.inf:
         return 0.0
@@ -118,9 +118,9 @@ def _displace(
 
 @compiled_helper
 def _carry(
-    kernel: Bound,
+    loop: BoundLoop,
     population: Population,
-    site: Site,
+    surrogate: Surrogate,
     order: np.ndarray,
     groups: np.ndarray,
     precision: np.ndarray,
@@ -140,12 +140,12 @@ def _carry(
             store(mean, d, value)
             store(points, order[d], value)
         for d in range(n):
-            shift = lanes.spread(site.shift[s, order[d]])
+            shift = lanes.spread(surrogate.shift[s, order[d]])
             for shared in range(n, len(mean)):
-                shift -= site.precision[s, order[d], shared] * load(mean, shared)
+                shift -= surrogate.precision[s, order[d], shared] * load(mean, shared)
             store(centre, d, shift)
             for k in range(n):
-                store(root, (d, k), site.precision[s, order[d], order[k]])
+                store(root, (d, k), surrogate.precision[s, order[d], order[k]])
         density -= lanes.log(condition(root, centre, precision, mean)[0])
         for d in range(n):
             residual = -centre[d, here]
@@ -159,6 +159,6 @@ def _carry(
             for k in range(d):
                 pull += load(precision, (d, k)) * load(centre, k)
             density -= pull * load(centre, d)
-        run(kernel, s, points, likelihood[0], LANES)
+        run(loop, s, points, likelihood[0], LANES)
         density += load(likelihood, 0)
     return density

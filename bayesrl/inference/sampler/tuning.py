@@ -5,8 +5,8 @@ import numpy as np
 from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.sampler.marginal import Target
-from bayesrl.inference.sampler.sites import Site, Sites
 from bayesrl.inference.sampler.state import Effort, Geometry, Tally
+from bayesrl.inference.sampler.surrogates import Surrogate, Surrogates
 
 # A weaker correlation between group terms is as likely to be a short window's noise.
 _STRONG = 0.4
@@ -19,7 +19,7 @@ _COLLISION, _MOST_BLOCKS = 0.2, 40
 # Pools do not make up for a smaller loss than this: more fillings are as good. A very large
 # one comes from a window that was still on its way to the posterior.
 _BEARABLE_LOSS, _MOST_LOSS = 1.6, 4.0
-# The draws at which sites' efficiency is measured, and the blocks that measure it.
+# The draws at which surrogates' efficiency is measured, and the blocks that measure it.
 _PROBES, _PROBE_BLOCKS = 24, 4
 # A move's *gain* is 1 minus its autocorrelation. Gains that add up to this over a draw leave about
 # 1,200 of 4,000 draws effective, with which R-hat usually passes. If not, the chains go on.
@@ -39,7 +39,7 @@ _MOST_TRANSPORTS, _MOST_SHARED = 1.0, 2.0
 # The cost of a transport move, and of a filling apart from its blocks, in blocks a subject.
 _TRANSPORT_COST, _FILLING_COST = 0.9, 0.2
 # A small study gets more fillings than it needs, up to this many and a fraction of a second's work:
-# this many trials a draw, with a kernel call counted as some more.
+# this many trials a draw, with a likelihood call counted as some more.
 _SPARE_PACE, _SPARE_TRIALS, _TRIALS_A_CALL = 3.0, 8000, 50
 # Transport moves get this share of the effort in any case, as funnels can hide from a window.
 _INSURANCE = 0.06
@@ -67,7 +67,9 @@ def _shared(target: Target) -> np.ndarray:
     return np.pad(shared, (0, len(target.hierarchy.terms) - len(shared)))
 
 
-def geometry_of(target: Target, group: np.ndarray, shift: np.ndarray, site: Site) -> Geometry:
+def geometry_of(
+    target: Target, group: np.ndarray, shift: np.ndarray, surrogate: Surrogate
+) -> Geometry:
     """Describe the posterior by ``group[draw, term]`` and a direction for each term."""
     hierarchy, population, n = target.hierarchy, target.population, target.n_varying
     terms, n_subjects = hierarchy.terms, target.n_subjects
@@ -92,7 +94,7 @@ def geometry_of(target: Target, group: np.ndarray, shift: np.ndarray, site: Site
         information=2 * governed + correlations + _LEAST_INFORMATION,
         leverage=np.pad((hierarchy.design[:, :n] ** 2).sum(axis=0), [(0, 0), *after]),
         shared=shared,
-        site=site,
+        surrogate=surrogate,
     )
 
 
@@ -107,11 +109,11 @@ def lengths(geometry: Geometry) -> np.ndarray:
 
 
 def inefficiency(
-    target: Target, sites: Sites, draws: Draws, rng: np.random.Generator
+    target: Target, surrogates: Surrogates, draws: Draws, rng: np.random.Generator
 ) -> np.ndarray:
     """Give the points that make one effective draw of each subject, from pools at some draws."""
     probes, blocks = draws.thinned(_PROBES), np.full(target.n_subjects, _PROBE_BLOCKS)
-    found = target.integrate(sites, blocks, probes.group[0], rng, probes.effects[0])
+    found = target.integrate(surrogates, blocks, probes.group[0], rng, probes.effects[0])
     collision = found.collision.mean(axis=0)
     return collision * (LANES * blocks - 1) / np.maximum(1 - collision, 1 / _MOST_BLOCKS)
 

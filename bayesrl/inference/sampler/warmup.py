@@ -7,11 +7,11 @@ import numpy as np
 
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.sampler.chains import Tuning, Walker, run
-from bayesrl.inference.sampler.information import information_sites
+from bayesrl.inference.sampler.information import information_surrogates
 from bayesrl.inference.sampler.jumps import Mode, nearest
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.modes import covering, refitted
-from bayesrl.inference.sampler.proposals import CLOSE, ROUGH, Care, fit_sites
+from bayesrl.inference.sampler.proposals import CLOSE, ROUGH, Care, fit_surrogates
 from bayesrl.inference.sampler.search import Start
 from bayesrl.inference.sampler.state import Geometry, Tally
 from bayesrl.inference.sampler.tuning import (
@@ -24,7 +24,7 @@ from bayesrl.inference.sampler.tuning import (
     pool_sizes,
     tether_loss,
 )
-from bayesrl.progress import Report
+from bayesrl.progress import OnProgress
 
 # Windows of tuning, in draws. They end once half chains agree to this ratio of SDs.
 _WINDOWS, _AGREEMENT = (30, 60, 60, 100, 100, 100, 100), 1.25
@@ -36,20 +36,23 @@ _PARTS = 4
 
 
 def tune(
-    target: Target, start: Start, n_chains: int, rng: np.random.Generator, report: Report
+    target: Target, start: Start, n_chains: int, rng: np.random.Generator, report: OnProgress
 ) -> tuple[list[Walker], Tuning]:
     """Start chains, and tune them in windows until they agree."""
-    sites, modes, fitted = start
+    surrogates, modes, fitted = start
     window, walkers = Draws.joined([mode.examples for mode in modes]), []
     for c, stream in enumerate(rng.spawn(n_chains)):
         # The modes take turns, and chains in the same mode start far apart among its examples.
         examples = modes[c % len(modes)].examples
         draw = -1 - c * examples.group.shape[1] // n_chains
         walkers.append(Walker(target, examples.group[0, draw], examples.effects[0, draw], stream))
-    sites = sites if fitted else fit_sites(target, window, ROUGH, rng, sites)
-    points, geometry = inefficiency(target, sites, window, rng), _geometry(target, window, modes)
+    surrogates = surrogates if fitted else fit_surrogates(target, window, ROUGH, rng, surrogates)
+    points, geometry = (
+        inefficiency(target, surrogates, window, rng),
+        _geometry(target, window, modes),
+    )
     # No jumps at first: most candidates turn out to be one mode once chains have had time to move.
-    tuning = Tuning(sites, points, geometry, even_effort(geometry, pool_sizes(points)))
+    tuning = Tuning(surrogates, points, geometry, even_effort(geometry, pool_sizes(points)))
     for number, length in enumerate(_WINDOWS, start=1):
         window = run(walkers, [tuning] * n_chains, length, partial(report, "tuning"))
         fewest = _FEWEST_WITH_JUMPS if len(modes) > 1 else _FEWEST
@@ -58,7 +61,7 @@ def tune(
         last = number == len(_WINDOWS) or (number >= fewest and _agree(window.group))
         care = None if fitted else CLOSE if last else ROUGH
         settled = window.after(length // _PARTS)
-        modes = refitted(target, tuning.sites, modes, settled, rng)
+        modes = refitted(target, tuning.surrogates, modes, settled, rng)
         tuning = retune(walkers, settled, modes, care, rng)
         if last:
             break
@@ -75,12 +78,17 @@ def retune(
     """Fit a tuning to the walkers' draws, the modes of those, and the last window's tallies."""
     target, old = walkers[0].target, walkers[0].tuning
     spanning = covering(window, modes)
-    sites = fit_sites(target, spanning, care, rng, old.sites) if care else old.sites
-    points, geometry = inefficiency(target, sites, spanning, rng), _geometry(target, window, modes)
+    surrogates = (
+        fit_surrogates(target, spanning, care, rng, old.surrogates) if care else old.surrogates
+    )
+    points, geometry = (
+        inefficiency(target, surrogates, spanning, rng),
+        _geometry(target, window, modes),
+    )
     tally = Tally(*(np.sum(x, axis=0) for x in zip(*(w.tally for w in walkers), strict=True)))
     points *= tether_loss(tally, points, old.blocks)
     effort = cheapest_effort(target, tally, old.geometry, geometry, pool_sizes(points))
-    return Tuning(sites, points, geometry, effort, modes)
+    return Tuning(surrogates, points, geometry, effort, modes)
 
 
 def _geometry(target: Target, window: Draws, modes: Sequence[Mode]) -> Geometry:
@@ -88,9 +96,11 @@ def _geometry(target: Target, window: Draws, modes: Sequence[Mode]) -> Geometry:
     deviations, labels = target.hierarchy.unlogged(group), nearest(modes, group)
     for label in np.unique(labels):
         deviations[labels == label] -= deviations[labels == label].mean(axis=0)
-    site = information_sites(target, window.effects.reshape(-1, *window.effects.shape[2:]))
+    surrogate = information_surrogates(
+        target, window.effects.reshape(-1, *window.effects.shape[2:])
+    )
     spanning = np.concatenate(covering(window, modes).group)
-    return geometry_of(target, spanning, directions(target, deviations), site)
+    return geometry_of(target, spanning, directions(target, deviations), surrogate)
 
 
 def _agree(group: np.ndarray) -> bool:

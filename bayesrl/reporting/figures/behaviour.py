@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
-from bayesrl.checks.choice_shares import RATIO, choice_share_tests, choice_shares, pair_name
 from bayesrl.data.read import TrialSource, read_trials
+from bayesrl.effects.choice_shares import RATIO, choice_share_tests, choice_shares, pair_name
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.figures import style
 

@@ -3,9 +3,9 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bayesrl.checks.contrasts import contrasts
+from bayesrl.analysis.findings import Analysis, Fits
+from bayesrl.effects.contrasts import contrasts
 from bayesrl.errors import BayesrlError
-from bayesrl.reporting.analysis import Analysis, Fits
 from bayesrl.reporting.figures import style
 
 MAX_ROWS = 12

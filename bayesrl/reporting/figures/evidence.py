@@ -3,10 +3,11 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayesrl.analysis.findings import Analysis, Fits
+from bayesrl.comparison.by_person import Split
 from bayesrl.errors import BayesrlError
-from bayesrl.reporting.analysis import Analysis, Fits, Split
 from bayesrl.reporting.figures import style
-from bayesrl.reporting.text import people
+from bayesrl.wording import people
 
 _TITLES = {"subject": "A new person", "trial": "One more choice by a known person"}
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayesrl.analysis.findings import Analysis, Fits
 from bayesrl.errors import BayesrlError
-from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
-from bayesrl.reporting.analysis import Analysis, Fits
+from bayesrl.inference.results.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.reporting.figures import style
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bayesrl.analysis.findings import Analysis, Fits
 from bayesrl.checks.predictive.check import PredictiveCheck
 from bayesrl.checks.predictive.statistics import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
 from bayesrl.checks.predictive.table import ALL
 from bayesrl.errors import BayesrlError
-from bayesrl.reporting.analysis import Analysis, Fits
 from bayesrl.reporting.figures import style
 
 type Checks = Fits | PredictiveCheck | Sequence[PredictiveCheck] | Mapping[str, PredictiveCheck]
@@ -53,7 +53,7 @@ def rate_name(statistic: str, phase: str, offered: str, option: str) -> str:
         return statistic
     others = [label for label in offered.split("|") if label != option]
     choice = f"{option} over {others[0]}" if len(others) == 1 else f"{option} from {offered}"
-    return f"{phase}: " * bool(phase) + choice
+    return f"{phase}: {choice}" if phase else choice
 
 
 def _short_rate_names(keys: Sequence[tuple[str, str, str, str]]) -> list[str]:

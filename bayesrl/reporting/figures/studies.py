@@ -3,15 +3,15 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bayesrl.checks.studies.calibration import LEVEL, RANKED_DRAWS, Calibration
-from bayesrl.checks.studies.model_recovery import CRITERIA, Level, ModelRecovery
-from bayesrl.checks.studies.planning import DesignPlan
-from bayesrl.checks.studies.recovery import METHODS, ParameterRecovery
-from bayesrl.checks.studies.replication import Replicated
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.figures import style
 from bayesrl.reporting.figures.style import GREY, INK, PALE, label, looks, panels, styled
 from bayesrl.stats.uniformity import uniformity_band
+from bayesrl.studies.calibration import LEVEL, RANKED_DRAWS, Calibration
+from bayesrl.studies.model_recovery import CRITERIA, Level, ModelRecovery
+from bayesrl.studies.planning import DesignPlan
+from bayesrl.studies.recovery import METHODS, ParameterRecovery
+from bayesrl.studies.replication import Replicated
 from bayesrl.wording import suggest
 
 NAMES = {"hierarchical": "Hierarchical", "mle": "Maximum likelihood", "loo": "LOO", "bic": "BIC"}

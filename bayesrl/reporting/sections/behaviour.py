@@ -5,15 +5,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.choice_shares import RATIO, choice_share_tests, choice_shares, phase_labels
+from bayesrl.analysis.findings import Analysis
 from bayesrl.data.trials import Trials
-from bayesrl.reporting.analysis import Analysis
+from bayesrl.effects.choice_shares import RATIO, choice_share_tests, choice_shares
 from bayesrl.reporting.figures.behaviour import MAX_PAIRS, draw_choice_shares
 from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.page import Heading, Items, Plot, Section
 from bayesrl.reporting.tables import BF10, Column, Table
-from bayesrl.reporting.text import series
-from bayesrl.wording import count
+from bayesrl.wording import count, series
 
 TEST_COLUMNS = {
     "t": Column("t", "z.2f"),
@@ -73,7 +72,7 @@ def _data(trials: Trials) -> Table:
     rows["forced"] = (trials.choice >= 0) & ~trials.scored
     rows["unshown"] = (trials.choice >= 0) & np.isnan(trials.reward)
     rows["experiment"] = trials.table["experiment"].array if "experiment" in trials.table else ""
-    rows["phase"] = phase_labels(trials).array
+    rows["phase"] = trials.phases.array
     data = rows.groupby(["experiment", "phase"], sort=False, dropna=False).agg(
         n_subjects=("subject", "nunique"),
         n_trials=("subject", "size"),

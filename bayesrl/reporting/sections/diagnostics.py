@@ -4,16 +4,15 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.comparison import MAX_INTEGRATION_ERROR, MAX_REFITS, elpd
-from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
-from bayesrl.inference.group_modes import describe_modes
-from bayesrl.reporting.analysis import Analysis
+from bayesrl.analysis.findings import Analysis
+from bayesrl.comparison.loo import MAX_INTEGRATION_ERROR, MAX_REFITS, elpd
+from bayesrl.inference.results.convergence import MAX_R_HAT, MIN_ESS
+from bayesrl.inference.results.group_modes import describe_modes
 from bayesrl.reporting.figures.parameters import plot_convergence
 from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.page import Items, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
-from bayesrl.reporting.text import people, series
-from bayesrl.wording import count
+from bayesrl.wording import count, people, series
 
 # A few unreliable trials among thousands cannot move a total.
 _HARMLESS_SHARE = 0.01
@@ -27,7 +26,7 @@ _REMEDY = (
 
 def diagnostics(analysis: Analysis) -> Section:
     """Report convergence, and the reliability of leaving one out."""
-    section = Section("Diagnostics", [_convergence(analysis)], doubts=_doubts(analysis))
+    section = Section("Diagnostics", [_convergence(analysis)], cautions=_cautions(analysis))
     if failures := _failures(analysis):
         section.blocks += [Items(list(failures.values())), _REMEDY]
     else:
@@ -37,7 +36,7 @@ def diagnostics(analysis: Analysis) -> Section:
     for name, fit in analysis.fits.items():
         if fit.converged and len(fit.modes) > 1:
             said = f"{name}: {describe_modes(fit.modes)}"
-            section.doubts.append(said)
+            section.cautions.append(said)
             section.blocks.append(said)
     if analysis.groups:
         caption = (
@@ -126,7 +125,7 @@ def _reliability(analysis: Analysis) -> Table:
     return Table("", "Reliability of the scores", caption, data, columns)
 
 
-def _doubts(analysis: Analysis) -> list[str]:
+def _cautions(analysis: Analysis) -> list[str]:
     unit, unreliable, rough = analysis.units[0], [], []
     for name in analysis.ranking:
         scores = elpd(analysis.fits[name], unit)

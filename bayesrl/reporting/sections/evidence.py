@@ -4,16 +4,15 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.bic_sensitivity import TIE, alike_text, wins
-from bayesrl.checks.comparison import Unit, elpd
-from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, Split
+from bayesrl.analysis.findings import MIN_DIFFERENCE, Analysis
+from bayesrl.comparison.by_person import TIE, Split, alike_text, wins
+from bayesrl.comparison.loo import Unit, elpd
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
 from bayesrl.reporting.page import Heading, Plot, Section
 from bayesrl.reporting.sections import verdict
 from bayesrl.reporting.tables import MODEL, SUBJECT, Column, Table
-from bayesrl.reporting.text import people
 from bayesrl.stats.bayes_factors import bic_bf, binomial_bf, format_bf
-from bayesrl.wording import count
+from bayesrl.wording import count, people
 
 _SCORES = {
     "model": MODEL,
@@ -31,7 +30,7 @@ TIES = f"A person whose two BICs are within {TIE:g} is tied, and counts for neit
 def evidence(analysis: Analysis) -> Section:
     """Rank the models."""
     several = len(analysis.fits) > 1
-    section = Section("Evidence", [], verdict.findings(analysis), verdict.doubts(analysis))
+    section = Section("Evidence", [], verdict.findings(analysis), verdict.cautions(analysis))
     section.blocks.append(
         "Each model is scored on data that it was not fitted to, so extra parameters earn nothing "
         "by themselves. The score, elpd, is the log probability that it gives to those choices; "
@@ -67,7 +66,11 @@ def evidence(analysis: Analysis) -> Section:
         "WAIC (Watanabe, 2010).",
         *_refits(analysis),
         "Each participant was also fitted by maximum likelihood and scored by BIC (Schwarz, 1978)"
-        + ", with exp(ΔBIC / 2) as an approximate Bayes factor (Wagenmakers, 2007)" * several
+        + (
+            ", with exp(ΔBIC / 2) as an approximate Bayes factor (Wagenmakers, 2007)"
+            if several
+            else ""
+        )
         + ".",
     ]
     return section
@@ -119,7 +122,9 @@ def _add_selection(section: Section, analysis: Analysis) -> None:
     section.blocks.append(Table("model_selection", title, caption, data, columns, main=True))
     top = shares["frequency"].idxmax()
     share, sure = shares.loc[top]
-    (section.findings if top in verdict.contenders(analysis.comparison) else section.doubts).append(
+    (
+        section.findings if top in verdict.contenders(analysis.comparison) else section.cautions
+    ).append(
         f"If people differ in their model, the commonest is estimated to be {top}, at {share:.0%} "
         f"(protected exceedance probability {sure:.2f})."
     )

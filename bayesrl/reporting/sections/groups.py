@@ -1,17 +1,15 @@
 """Groups, conditions, covariates and experiments."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.contrasts import contrasts, effect_tests, experiments_differ
-from bayesrl.checks.group_behaviour import group_tests
+from bayesrl.analysis.findings import Analysis
+from bayesrl.effects.contrasts import contrasts, effect_tests, experiments_differ
+from bayesrl.effects.group_behaviour import group_tests
 from bayesrl.errors import BayesrlError
-from bayesrl.inference.fitting import fit as fit_model
-from bayesrl.inference.results import Fit
-from bayesrl.reporting.analysis import Analysis
+from bayesrl.inference.results.fit import Fit
 from bayesrl.reporting.figures.effects import MAX_ROWS, draw_contrasts
 from bayesrl.reporting.figures.style import looks
 from bayesrl.reporting.page import Heading, Items, Plot, Section
@@ -25,8 +23,8 @@ from bayesrl.reporting.tables import (
     Table,
     significant,
 )
-from bayesrl.reporting.text import series
 from bayesrl.stats.bayes_factors import format_bf
+from bayesrl.wording import series
 
 # More groups than this make too many pairs to read.
 _MOST_GROUPS = 6
@@ -63,7 +61,7 @@ def _add_effects(section: Section, analysis: Analysis) -> None:
     tables = {name: contrasts(fit, bayes_factors=name == best) for name, fit in fits.items()}
     terms = effect_tests(fits[best])
     predictors = [p for design in fits[best].hierarchy.designs for p in design.predictors.values()]
-    section.doubts += dict.fromkeys(p.doubt for p in predictors if p.doubt)
+    section.cautions += dict.fromkeys(p.caution for p in predictors if p.caution)
     caption = _FOREST
     if tables[best].groupby(["parameter", tables[best]["kind"] == "level"]).size().max() > MAX_ROWS:
         caption += f" Each panel shows its first {MAX_ROWS} rows."
@@ -117,11 +115,8 @@ def _add_experiments(section: Section, analysis: Analysis) -> None:
     fit = analysis.fits[best]
     section.blocks.append(Heading("Do the experiments differ?"))
     if pooled := "experiment" not in _columns_of(fit):
-        structure = vars(replace(fit.structure, experiments="separate"))
         try:
-            fit = fit_model(
-                fit.trials, fit.model, **structure, seed=fit.settings.seed, cores=fit.settings.cores
-            )
+            fit = analysis.by_experiment(best)
         except BayesrlError as error:
             section.blocks.append(f"This could not be tested. {error}")
             return
@@ -153,7 +148,7 @@ def _add_experiments(section: Section, analysis: Analysis) -> None:
         )
         said = f"Under {best}, the experiments differ in {where}"
         if pooled:
-            section.doubts.append(f"{said}, though the comparison pools them.")
+            section.cautions.append(f"{said}, though the comparison pools them.")
         else:
             section.findings.append(f"{said}.")
 

@@ -4,17 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 
-from bayesrl.inference.convergence import MAX_R_HAT, MIN_ESS
-from bayesrl.inference.layout import describe_layout
-from bayesrl.inference.results import Fit
+from bayesrl.analysis.findings import REPORT_SETTINGS, Analysis
+from bayesrl.inference.hierarchy import describe_hierarchy
+from bayesrl.inference.results.convergence import MAX_R_HAT, MIN_ESS
+from bayesrl.inference.results.fit import Fit
 from bayesrl.modeling.model import Model
-from bayesrl.reporting.analysis import REPORT_SETTINGS, Analysis
 from bayesrl.reporting.file_names import fit_files
 from bayesrl.reporting.page import Block, Code, Heading, Items, Section
-from bayesrl.reporting.saved import as_plain
 from bayesrl.reporting.sections.references import cited_in
-from bayesrl.reporting.text import series
-from bayesrl.wording import count
+from bayesrl.wording import count, series
 
 _SAMPLERS = {
     "default": "ensemble Markov chain Monte Carlo (Neal, 2011), with partially non-centred updates "
@@ -56,7 +54,7 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
     ]
     if implied:
         blocks += [Heading("What the priors imply, on each parameter's own scale"), Items(implied)]
-    blocks += [Heading("The models and their sources"), Items(rules)] * bool(rules)
+    blocks += [Heading("The models and their sources"), Items(rules)] if rules else []
     return Section("Methods", [*blocks, Heading("To run it again"), *_rerun(analysis)])
 
 
@@ -76,7 +74,12 @@ def _grouped(values: Mapping[str, str]) -> str:
 
 
 def _software(fit: Fit) -> str:
-    names = ["Python", "NumPy", "Numba", *(["PyMC", "nutpie"] * (fit.settings.sampler == "nuts"))]
+    names = [
+        "Python",
+        "NumPy",
+        "Numba",
+        *(["PyMC", "nutpie"] if fit.settings.sampler == "nuts" else []),
+    ]
     versions = ", ".join(f"{name} {fit.versions[name.lower()]}" for name in names)
     return f"bayesrl {fit.versions['bayesrl']} ({versions})"
 
@@ -85,15 +88,15 @@ def _model(name: str, model: Model) -> str:
     parameters = [
         f"{p.name} fixed at {p.fixed:g}"
         if p.fixed is not None
-        else f"{p.name} in {p.range_text}{', shared by all' * p.shared}"
+        else f"{p.name} in {p.range_text}{(', shared by all' if p.shared else '')}"
         for p in model.parameters
     ]
     summary = model.description.partition("\n")[0].rstrip(".")
     details = [
         summary[:1].lower() + summary[1:],
-        f"the {model.rule.name} rule" * (model.rule.name != name),
-        "perseveration" * model.perseveration,
-        f"starting value {model.initial_value_text}" * model.uses_initial_value,
+        (f"the {model.rule.name} rule" if model.rule.name != name else ""),
+        ("perseveration" if model.perseveration else ""),
+        (f"starting value {model.initial_value_text}" if model.uses_initial_value else ""),
         *(parameters or ["no parameters"]),
     ]
     return f"{name} ({'; '.join(filter(None, details))})"
@@ -103,7 +106,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
     if not fits:
         return []
     priors = {
-        f"{term.name}{f' of {name}' * (len(fits) > 1)}": (term, str(term.prior))
+        f"{term.name}{(f' of {name}' if len(fits) > 1 else '')}": (term, str(term.prior))
         for name, fit in fits.items()
         for term in fit.hierarchy.terms
     }
@@ -114,7 +117,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
         }
         if found:
             stated.append(f"Priors on the {what} were {_mostly(found)}.")
-    layouts = {name: " ".join(describe_layout(fit.hierarchy)) for name, fit in fits.items()}
+    layouts = {name: " ".join(describe_hierarchy(fit.hierarchy)) for name, fit in fits.items()}
     runs = {
         name: f"{_SAMPLERS[fit.settings.sampler]}, keeping {fit.posterior.sizes['chain']} "
         f"chains of {fit.posterior.sizes['draw']:,} draws after warm-up (seed {fit.settings.seed})"
@@ -154,7 +157,7 @@ def _rerun(analysis: Analysis) -> list[str | Code]:
             f"saved = bayesrl.load_fit({files[name]!r})",
             f"fits[{name!r}] = bayesrl.fit(saved.trials, saved.model, {settings})",
         ]
-    record = as_plain(analysis.about)
+    record = analysis.about.as_plain()
     stated = "".join(f", {key}={record[key]!r}" for key in REPORT_SETTINGS if record[key])
     lines.append(f"bayesrl.write_report(fits, 'rerun'{stated})")
     return ["In Python, from the folder that holds this report:", Code("\n".join(lines))]

@@ -4,9 +4,9 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.latents import latents
-from bayesrl.engine.likelihood import lacking_text, without_their_rewards
-from bayesrl.reporting.analysis import Analysis
+from bayesrl.analysis.findings import Analysis
+from bayesrl.effects.latents import latents
+from bayesrl.engine.evaluation import lacking_text, without_their_rewards
 from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
 from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.file_names import file_stems
@@ -20,7 +20,7 @@ from bayesrl.reporting.tables import (
     Table,
     significant,
 )
-from bayesrl.reporting.text import series
+from bayesrl.wording import series
 
 
 def parameters(analysis: Analysis) -> Section | None:
@@ -49,7 +49,7 @@ def parameters(analysis: Analysis) -> Section | None:
             said += "its estimates." if len(uninformed) == 1 else "their estimates."
             section.blocks.append(said)
             if name == best:
-                section.doubts.append(said)
+                section.cautions.append(said)
     if n > 1:
         caption = (
             "People are in order of their posterior mean (dots), with 95% intervals (lines). Where "

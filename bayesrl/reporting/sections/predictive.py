@@ -5,10 +5,10 @@ from functools import partial
 
 import pandas as pd
 
+from bayesrl.analysis.findings import REPLICATES, Analysis
 from bayesrl.checks.predictive.check import PredictiveCheck, describe_statistic
 from bayesrl.checks.predictive.statistics import SHARE
 from bayesrl.checks.predictive.table import ALL
-from bayesrl.reporting.analysis import REPLICATES, Analysis
 from bayesrl.reporting.figures import predictive as figures
 from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.page import Block, Heading, Plot, Section
@@ -43,7 +43,7 @@ def predictive(analysis: Analysis) -> Section:
         *_calibration(analysis),
     ]
     section = Section("Predictive checks", blocks)
-    (section.findings if check.passed else section.doubts).append(check.verdict)
+    (section.findings if check.passed else section.cautions).append(check.verdict)
     section.methods.append(
         f"Posterior predictive checks (Palminteri et al., 2017) used {REPLICATES} replicates of "
         f"the study under each model in turn. {check.description}"

@@ -4,20 +4,19 @@ from dataclasses import replace
 
 import pandas as pd
 
+from bayesrl.analysis.findings import Analysis, Part
 from bayesrl.checks.bic_sensitivity import (
     AS_FITTED,
     BicSensitivity,
-    bic_sensitivity,
     start_is_varied,
 )
-from bayesrl.checks.generalisation import generalisation
 from bayesrl.checks.prior_sensitivity import prior_sensitivity
+from bayesrl.comparison.by_person import Split
 from bayesrl.modeling.model import Model
-from bayesrl.reporting.analysis import Analysis, Part, Split
 from bayesrl.reporting.page import Heading, Section
 from bayesrl.reporting.sections.evidence import TIES
 from bayesrl.reporting.tables import MODEL, Column, Table, yes_no
-from bayesrl.reporting.text import series
+from bayesrl.wording import series
 
 
 def sensitivity(analysis: Analysis) -> Section | None:
@@ -33,12 +32,11 @@ def sensitivity(analysis: Analysis) -> Section | None:
 
 
 def _add_specifications(section: Section, analysis: Analysis) -> None:
-    cores = analysis.sampling.cores
-    found = bic_sensitivity(analysis.trials, analysis.fits, bic=analysis.bic, cores=cores)
+    found = analysis.specifications
     section.blocks += [Heading("Starting values and phases"), found.verdict]
     if len(found.margins) <= 1:
         return
-    (section.findings if found.robust else section.doubts).append(found.verdict)
+    (section.findings if found.robust else section.cautions).append(found.verdict)
     section.blocks += _specifications(found, analysis.models)
     section.methods.append("The BIC comparison was repeated with other starting values or phases.")
 
@@ -89,7 +87,7 @@ def _add_priors(section: Section, analysis: Analysis) -> None:
     if others := [name for name in names[1:] if not found[name].robust]:
         section.blocks.append(f"The prior may matter to {series(others)}; see the table.")
     if not best.robust:
-        section.doubts.append(best.verdict)
+        section.cautions.append(best.verdict)
     data = pd.concat({name: each.table for name, each in found.items()}, names=["model", None])
     columns = {
         "model": MODEL,
@@ -111,8 +109,7 @@ def _add_priors(section: Section, analysis: Analysis) -> None:
 
 
 def _add_generalisation(section: Section, analysis: Analysis, train: Part) -> None:
-    test = analysis.about.test
-    found = generalisation(analysis.trials, analysis.fits, train, test, **vars(analysis.sampling))
+    test, found = analysis.about.test, analysis.generalised(train)
     how = (
         f"Each model was fitted again to the trials where {_words(train)}, and "
         f"scored on {f'those where {_words(test)}' if test else 'the rest'}"
@@ -134,8 +131,8 @@ def _add_generalisation(section: Section, analysis: Analysis, train: Part) -> No
     section.methods.append(f"{how} (Busemeyer & Wang, 2000).")
     said = f"Fitted only where {_words(train)}: {found.verdict[0].lower()}{found.verdict[1:]}"
     agrees = found.table.index[0] == analysis.ranking[0] and found.table["gain"].iloc[0] > 0
-    (section.findings if agrees else section.doubts).append(said)
-    section.doubts += [
+    (section.findings if agrees else section.cautions).append(said)
+    section.cautions += [
         f"For generalisation, do not rely on the fit of {name}. {fit.convergence}"
         for name, fit in found.fits.items()
         if not fit.converged

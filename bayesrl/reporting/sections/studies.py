@@ -4,17 +4,16 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.checks.studies.calibration import LEVEL, RANKED_DRAWS, Calibration
-from bayesrl.checks.studies.model_recovery import CRITERIA, Level, ModelRecovery
-from bayesrl.checks.studies.planning import DesignPlan
-from bayesrl.checks.studies.recovery import METHODS, ParameterRecovery
 from bayesrl.reporting.figures import studies as figures
 from bayesrl.reporting.figures.studies import NAMES
 from bayesrl.reporting.file_names import file_stems
 from bayesrl.reporting.page import Block, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, significant, yes_no
-from bayesrl.reporting.text import series
-from bayesrl.wording import count
+from bayesrl.studies.calibration import LEVEL, RANKED_DRAWS, Calibration
+from bayesrl.studies.model_recovery import CRITERIA, Level, ModelRecovery
+from bayesrl.studies.planning import DesignPlan
+from bayesrl.studies.recovery import METHODS, ParameterRecovery
+from bayesrl.wording import count, series
 
 _QUANTITY, _CRITERION = Column("Quantity"), Column("Criterion")
 _LEVELS: dict[Level, str] = {"study": "whole studies", "subject": "single subjects"}
@@ -114,7 +113,7 @@ def design_plan(study: DesignPlan) -> Section:
         f"{chance:.0%} with {subjects} subjects and {trials} trials"
         for (subjects, trials), chance in deciding.iloc[sorted({0, len(deciding) - 1})].items()
     ]
-    worst = ", for the model with the lowest," * (len(study.scenarios) > 1)
+    worst = ", for the model with the lowest," if len(study.scenarios) > 1 else ""
     columns = {"criterion": _CRITERION, "model": Column("True model")}
     columns |= {name: Column(name.title(), ",") for name in ("subjects", "trials")}
     columns |= {"chance": Column("Chance", ".0%"), "lower": Column("2.5%", ".0%")}

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bayesrl.checks.bic_sensitivity import alike_text
-from bayesrl.reporting.analysis import MIN_DIFFERENCE, Analysis, Split
-from bayesrl.reporting.text import people, series
+from bayesrl.analysis.findings import MIN_DIFFERENCE, Analysis
+from bayesrl.comparison.by_person import Split, alike_text
+from bayesrl.wording import people, series
 
 TARGETS = {"subject": "a new person's choices", "trial": "one more choice by a known person"}
 # Standard errors of elpd differences are too small in small samples (Sivula et al. 2025).
@@ -68,7 +68,7 @@ def findings(analysis: Analysis) -> list[str]:
 
 
 def _ties(split: Split) -> str:
-    return f", with {split.tied:,} tied" * bool(split.tied)
+    return f", with {split.tied:,} tied" if split.tied else ""
 
 
 def _probabilities(analysis: Analysis) -> tuple[float, float]:
@@ -79,7 +79,7 @@ def _probabilities(analysis: Analysis) -> tuple[float, float]:
     return np.exp(per_choice), np.exp(-np.log(offered).mean())
 
 
-def doubts(analysis: Analysis) -> list[str]:
+def cautions(analysis: Analysis) -> list[str]:
     """Say where another way of scoring disagrees, or the sample is too small to be sure."""
     best, n, said = analysis.ranking[0], analysis.trials.n_subjects, []
     typical, guessing = _probabilities(analysis)

@@ -1,0 +1,1 @@
+"""Everything that a report says of some fits, each part worked out once."""

@@ -1,1 +1,0 @@
-"""Simulated subjects and grids of predictions."""

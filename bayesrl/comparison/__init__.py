@@ -1,0 +1,1 @@
+"""Which model predicts best: LOO, WAIC, BIC and generalisation."""

@@ -1,0 +1,129 @@
+"""Scores for predicting a new subject, whose own parameters are integrated out.
+
+At each draw of the group, a subject's likelihood is estimated by importance sampling with the
+sampler's own proposals. Leaving the subject out needs its reciprocal. Counting the draw's own
+subject values as one of the points makes that reciprocal unbiased (Andrieu, Doucet & Holenstein
+2010), so integration adds noise to PSIS-LOO but no bias. Two independent halves measure the noise.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from bayesrl.engine.trial_loop import LANES
+from bayesrl.inference.hierarchy import Draws
+from bayesrl.inference.results.fit import Fit
+from bayesrl.inference.sampler.marginal import Target
+from bayesrl.inference.sampler.modes import modes_of
+from bayesrl.inference.sampler.proposals import surrogates_for
+from bayesrl.inference.sampler.rounds import short_run
+from bayesrl.inference.sampler.search import Start
+from bayesrl.inference.sampler.surrogates import Surrogates
+from bayesrl.inference.sampler.tuning import inefficiency
+from bayesrl.stats.bridge import bridge
+from bayesrl.stats.diagnostics import diagnose
+from bayesrl.stats.elpd import pointwise_elpd
+
+# The variance of the log of each draw's estimate that pools are sized for, and their limit.
+_NOISE, _MOST_BLOCKS = 0.1, 32
+# With few subjects each has more influence, and the group ranges widely. So draws, and the least
+# blocks of a pool, go inversely with the number of subjects, within limits.
+_SUBJECT_DRAWS, _DRAWS = 130_000, (1000, 4000)
+_SUBJECT_BLOCKS, _LEAST_BLOCKS = 100, (1, 8)
+# A refit's draws a chain, and those of a second try if the first has more than this error.
+_REFIT_DRAWS, _REFIT_ERROR = (200, 2000), 0.1
+# One of this many subjects leaves the group much as it is. Their refit starts from the fit and has
+# no second try, which would take longer than the fit for a trifling gain.
+_MANY = 80
+# A half whose points all missed counts as this many nats low, or it would swamp a variance.
+_MISSED = 5
+
+
+class _Estimates(NamedTuple):
+    """Log-likelihoods given the group, [subject, draw]."""
+
+    first: np.ndarray  # from half the fresh points
+    second: np.ndarray  # from the other half
+    overall: np.ndarray  # from both, and the draw's own subject values
+
+    @property
+    def fresh(self) -> np.ndarray:
+        return np.logaddexp(self.first, self.second) - np.log(2)
+
+    def halves(self) -> tuple[np.ndarray, np.ndarray]:
+        """Keep a half whose points all missed from swamping a variance."""
+        floor = self.overall - _MISSED
+        return np.maximum(self.first, floor), np.maximum(self.second, floor)
+
+
+class NewSubjects:
+    """A fit's predictions of each of its subjects from the others.
+
+    ``effort`` multiplies the draws and the points, to check the default against.
+    """
+
+    def __init__(self, fit: Fit, effort: int = 1) -> None:
+        self.fit, self.target = fit, Target(fit.hierarchy, fit.settings.cores)
+        self.rng, n = np.random.default_rng([fit.settings.seed, 1]), fit.trials.n_subjects
+        group, effects = fit.sampled(effort * int(np.clip(_SUBJECT_DRAWS // n, *_DRAWS)))
+        draws = Draws(group[None], effects[None])
+        self.n_draws, self.surrogates = len(group), surrogates_for(self.target, draws, self.rng)
+        points = (inefficiency(self.target, self.surrogates, draws, self.rng) - 1) / _NOISE
+        least = np.clip(_SUBJECT_BLOCKS // n, *_LEAST_BLOCKS) if self.target.n_varying else 1
+        self.blocks = effort * np.ceil(points / (2 * LANES)).clip(least, _MOST_BLOCKS).astype(int)
+        self.estimates = self._estimate(self.blocks, group, effects)
+
+    def reweighted(self) -> pd.DataFrame:
+        """Give each subject's PSIS-LOO and WAIC, with the error that integration adds."""
+        overall, (first, second) = self.estimates.overall, self.estimates.halves()
+        # WAIC needs the likelihood itself, for which the fresh points alone are unbiased; and the
+        # variance of its log, which the covariance of the two halves gives without their noise.
+        lppd = np.logaddexp.reduce(self.estimates.fresh, axis=1) - np.log(self.n_draws)
+        centred = [half - half.mean(axis=1, keepdims=True) for half in (first, second)]
+        variance = np.maximum((centred[0] * centred[1]).sum(axis=1) / (self.n_draws - 1), 0)
+        error = np.linalg.norm(softmax(-overall, axis=1) * (first - second) / 2, axis=1)
+        scores = pointwise_elpd(overall)._replace(waic=lppd - variance, lppd=lppd)
+        table = pd.DataFrame(scores._asdict(), self.fit.trials.subjects)
+        return table.assign(integration_error=error)
+
+    def refitted(self, subject: int) -> tuple[float, float]:
+        """Score a subject by a short fit without them; give the score and its standard error.
+
+        Someone unlike the others is best predicted in that fit's tails, so its draws are bridged
+        to the full fit's.
+        """
+        trials, settings = self.fit.trials, self.fit.settings
+        unscored = trials.scoring_only(trials.subject_index != subject)
+        others = replace(self.fit.hierarchy, trials=unscored)
+        # The bridge is exact for equally noisy estimates at both of its ends.
+        blocks = 2 * self.blocks * (np.arange(trials.n_subjects) == subject)
+        start = self._start_without(subject) if trials.n_subjects >= _MANY else None
+        for length in _REFIT_DRAWS[:1] if start else _REFIT_DRAWS:
+            draws = short_run(Target(others, settings.cores), length, self.rng, start)[0]
+            group = np.concatenate(draws.group)
+            without = self.target.integrate(self.surrogates, blocks, group, self.rng).log_marginal[
+                :, 0
+            ]
+            score, error = bridge(self.estimates.overall[subject], without)
+            effective = diagnose(without.reshape(-1, length, 1)).ess_bulk[0]
+            error *= np.sqrt(max(len(without) / effective, 1))
+            if error <= _REFIT_ERROR:
+                break
+        return score, error
+
+    def _start_without(self, subject: int) -> Start:
+        surrogates = Surrogates(*map(np.copy, self.surrogates))
+        for array in surrogates:
+            array[subject] = 0
+        return Start(surrogates, modes_of(self.fit.hierarchy, self.fit.draws), fitted=True)
+
+    def _estimate(self, blocks: np.ndarray, group: np.ndarray, effects: np.ndarray) -> _Estimates:
+        """Integrate twice at each draw: in pools that begin with its effects, and in fresh ones."""
+        begun = self.target.integrate(self.surrogates, blocks, group, self.rng, effects)
+        second = self.target.integrate(self.surrogates, blocks, group, self.rng).log_marginal
+        others = np.maximum(1 - begun.first_share, np.finfo(float).eps) / (1 - 1 / (LANES * blocks))
+        overall = np.logaddexp(begun.log_marginal, second) - np.log(2)
+        return _Estimates((begun.log_marginal + np.log(others)).T, second.T, overall.T)

@@ -1,0 +1,1 @@
+"""Contrasts and their Bayes factors, tests of behaviour, and trial-wise latents."""

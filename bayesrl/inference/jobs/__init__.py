@@ -1,1 +1,0 @@
-"""Work that can be resumed, and shared among processes or a cluster."""

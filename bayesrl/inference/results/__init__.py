@@ -1,0 +1,1 @@
+"""A `Fit`: its named draws, summaries, cautions and file."""

@@ -1,0 +1,1 @@
+"""From data to a folder of results: the plan, the fits and resuming."""

@@ -1,0 +1,117 @@
+"""A study and its list of models, as a study file or the caller gives them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bayesrl.analysis.findings import About
+from bayesrl.data.read import TrialSource, read_trials
+from bayesrl.data.study import Study, read_study
+from bayesrl.errors import ModelError
+from bayesrl.inference.hierarchy import Structure
+from bayesrl.modeling.model import Model
+from bayesrl.modeling.registry import ModelLike, get_model
+
+type ModelSpec = ModelLike | Mapping[str, Any]
+
+DEFAULT_MODELS = ("delta", "decay")
+# Ranges come first, because a fixed value must lie in its range.
+_BY_PARAMETER = ("ranges", "fixed", "shared", "priors")
+STRUCTURE = [field.name for field in fields(Structure)]
+_KINDS: dict[str, Any] = {
+    "name": str,
+    "choice_rule": str,
+    "perseveration": bool,
+    "shared": str | list | tuple,
+}
+
+
+@dataclass(frozen=True)
+class StudySource:
+    """A study, and the folder that the paths of its models start from."""
+
+    study: Study
+    folder: Path = Path()
+
+
+def open_source(data: TrialSource | Study, **reading: Any) -> StudySource:
+    """Read a study file, or any other data as a study that states nothing more."""
+    if isinstance(data, Study):
+        return StudySource(data)
+    only = data[0] if isinstance(data, list | tuple) and len(data) == 1 else data
+    if isinstance(only, str | os.PathLike) and (path := Path(only)).suffix.lower() == ".toml":
+        return StudySource(read_study(path, **reading), path.parent)
+    return StudySource(Study(read_trials(data, **reading), About.title, "", None, [], {}))
+
+
+class Listed(NamedTuple):
+    """A model, and what its entry in the list says of its own hierarchy."""
+
+    model: Model
+    structure: dict[str, Any]
+
+
+def listed_models(
+    models: Sequence[ModelSpec] | None, source: StudySource | None, settings: Mapping[str, Any]
+) -> dict[str, Listed]:
+    """Find the caller's models, or else the study's, and apply the settings that they share."""
+    if models is not None and not models:
+        raise ModelError("The list of models is empty. Name some, as in delta,decay.")
+    folder = Path()
+    if source and not models:
+        models, folder = source.study.models, source.folder
+    specs = [_spec(spec) for spec in models or DEFAULT_MODELS]
+    configured = _configured([_model(spec, folder) for spec in specs], settings)
+    listed = {}
+    for model, spec in zip(configured, specs, strict=True):
+        if model.name in listed:
+            raise ModelError(
+                f"Two models are named {model.name!r}. List each once, or give one another name, "
+                'as in { model = "delta", initial_value = 0, name = "delta_from_0" }.'
+            )
+        listed[model.name] = Listed(model, {key: spec[key] for key in STRUCTURE if key in spec})
+    return listed
+
+
+def _spec(spec: ModelSpec) -> dict[str, Any]:
+    if isinstance(spec, Mapping) and "model" not in spec:
+        raise ModelError(
+            f"The model {spec} does not say which it is. Write it like "
+            '{ model = "delta", initial_value = 0 }.'
+        )
+    return dict(spec) if isinstance(spec, Mapping) else {"model": spec}
+
+
+def _model(spec: Mapping[str, Any], folder: Path) -> Model:
+    settings = {key: value for key, value in spec.items() if key not in STRUCTURE}
+    model = settings.pop("model")
+    for key, kind in _KINDS.items():
+        if key in settings and not isinstance(settings[key], kind):
+            raise ModelError(f"The model {model} cannot have {key} = {settings[key]!r}.")
+    if isinstance(model, str) and ".py" in model.lower():
+        model = str(folder / Path(model).expanduser())
+    return get_model(model, **settings)
+
+
+def _configured(models: list[Model], settings: Mapping[str, Any]) -> list[Model]:
+    """Apply settings to every model; one that names a parameter, to the models that have it."""
+    common = {key: value for key, value in settings.items() if key not in _BY_PARAMETER}
+    models = [get_model(model, **common) for model in models]
+    for key in _BY_PARAMETER:
+        for name in settings.get(key, ()):
+            owners = [model for model in models if _has(model, name, key)] or models
+            models = [_set(m, key, name, settings[key]) if m in owners else m for m in models]
+    return models
+
+
+def _has(model: Model, name: str, key: str) -> bool:
+    priors = ("mu_", "sigma_", "effect_", "sigma_effect_", "sigma_experiment_")
+    prefixes = priors if key == "priors" else ("",)
+    return any(name == prefix + p.name for prefix in prefixes for p in model.parameters)
+
+
+def _set(model: Model, key: str, name: str, values: Any) -> Model:
+    change = [*model.shared, name] if key == "shared" else {name: values[name]}
+    return get_model(model, **{key: change})
