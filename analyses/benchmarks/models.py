@@ -26,9 +26,9 @@ CASES = [
 
 def run(data_dir: Path) -> Rows:
     """Give five seeds of each fit, and one of NumPyro's. The IGT's folder is beside this one."""
-    for study, model, formulas, has_peer in CASES:
+    for study, name, formulas, has_peer in CASES:
         trials = bayesrl.read_trials(STUDY.with_stem(study), data_dir=data_dir.parent / study)
-        seconds = []
+        seconds, model = [], bayesrl.get_model(name, reward_scale=np.nanmax(abs(trials.reward)))
         for seed in SEEDS:
             began = time.process_time()
             fit = bayesrl.fit(trials, model, formulas=formulas, seed=seed)
@@ -36,7 +36,7 @@ def run(data_dir: Path) -> Rows:
             assert fit.converged
         began, _ = time.process_time(), bayesrl.elpd(fit)
         row: dict[str, object] = {
-            "fit": " ".join([model, *(f"{name} ~ {text}" for name, text in formulas.items())]),
+            "fit": " ".join([name, *(f"{key} ~ {text}" for key, text in formulas.items())]),
             "seconds, by seed": ", ".join(f"{x:.1f}" for x in sorted(seconds)),
             "LOO": f"{time.process_time() - began:.1f}",
         }

@@ -44,7 +44,7 @@ class BoundLoop(NamedTuple):
 
 @compiled_inline
 def run(loop: BoundLoop, subject: int, inputs: np.ndarray, out: np.ndarray, stride: int) -> None:
-    """Run one subject's trials for ``inputs[input, lane]``; its loop says what ``out`` gets."""
+    """Run one subject's trials for ``inputs[input, lane]``; its class says what ``out`` gets."""
     first = loop.bounds[subject]
     arguments = (
         loop.bounds[subject + 1] - first,
@@ -87,7 +87,7 @@ def run_all(loop: BoundLoop, first: int, points: np.ndarray, out: np.ndarray, la
 
 @cache
 def _caller() -> MachineCode:
-    """Compile the loop over subjects and vectors, which would take Numba a second."""
+    """Compile what runs a loop over subjects and vectors; Numba would take a second."""
 
     def write(b: ir.IRBuilder, arguments: Sequence[Any]) -> None:
         address, bounds, steps, n_subjects, n_vectors, *_ = arguments

@@ -1,4 +1,4 @@
-"""The loop's vector arithmetic, for ordinary compiled code.
+"""The trial loop's vector arithmetic, for ordinary compiled code.
 
 A vector holds `LANES` doubles. It takes ``+``, ``-``, ``*`` and ``/`` with vectors and floats, and
 is loaded from and stored to the last axis of a C-contiguous array.

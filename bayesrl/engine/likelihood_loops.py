@@ -1,4 +1,4 @@
-"""The trial loops that follow a person's own choices, one for each thing that a loop gives."""
+"""The trial loops that follow a person's own choices, one for each kind of output."""
 
 import math
 from typing import Any

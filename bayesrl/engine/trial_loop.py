@@ -1,4 +1,4 @@
-"""The loop's loop over one subject's trials, written out for a particular program.
+"""The loop over one subject's trials, written out for a particular program.
 
 Each lane of a vector holds another set of parameter values for the same subject. The choice, the
 offer and the reward are then plain scalars: only the offered options are scored, only the options
@@ -146,7 +146,8 @@ class TrialLoop:
         """Change the variables with these numbers, for the chosen option and for the others."""
         learnt = self._evaluate_variables(chosen)
         if unchosen:
-            # The loop overwrites the chosen option too, so first take what the others read of it.
+            # The next loop overwrites the chosen option too, so first take what the others read of
+            # it.
             reads = [node for node in nodes(unchosen.values()) if node.op == "chosen_variable"]
             taken = dict(zip(reads, self._evaluate(reads), strict=True))
             for option in self._each_option():

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from bayesrl.errors import ModelError
 
-# The shapes of log density that compiled code knows; see `inference.population.log_prior`.
+# The shapes of log density that compiled code knows; see `hierarchy.population.log_prior`.
 NORMAL, STUDENT, FLAT, GAMMA, LOG_NORMAL, INVERSE_GAMMA, PARTIAL_CORRELATION = range(7)
 
 

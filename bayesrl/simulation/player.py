@@ -63,7 +63,7 @@ class Player:
         if trials.outcomes is not None:
             rows = np.arange(len(trials))
             self.shown = ~np.isnan(trials.outcomes)
-            # What the person chose would have been shown anyway if another offer was.
+            # What the person chose would have been shown anyway if another offered option was.
             self.shown[rows, trials.choice] = False
             others = self.shown[rows[:, None], self.offered] & (self.offered >= 0)
             self.shown[rows, trials.choice] = others.any(axis=1)

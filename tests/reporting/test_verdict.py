@@ -1,6 +1,7 @@
 """What the page says when the answer is not a plain win. No figure is drawn here."""
 
 import pytest
+from scipy import stats
 
 import bayesrl
 from bayesrl.analysis.findings import Analysis
@@ -87,3 +88,13 @@ def test_the_real_study(worthy):
     assert bic["mean_delta_bic"][1] == pytest.approx(20.72, abs=0.005)
     assert "starting value of 0 and only training" in " ".join(report.page.cautions)
     assert len(report.page.to_html().encode()) < 5e6
+
+
+def test_a_leads_interval_is_students_t_over_people():
+    trials = bayesrl.simulate("bandit", "delta", {"alpha": 0.3, "c": 2}, n_subjects=8, seed=1)
+    report = bayesrl.analyse(trials, ["delta", "random"], seed=1)
+    delta, random = (bayesrl.elpd(fit)["loo"] for fit in report.fits.values())
+    low, high = stats.ttest_rel(delta, random).confidence_interval()
+    assert report.comparison.loc["random", "margin"] == pytest.approx(
+        8 * (high - low) / 2, rel=0.01
+    )

@@ -118,7 +118,7 @@ def test_a_resized_task_keeps_its_proportions():
         (bayesrl.recover_parameters, {"replicates": 10**9}, "Ask for fewer"),
         (bayesrl.recover_models, {}, "two or more"),
         (bayesrl.plan_design, {"subjects": [8], "effect": {"c": 1}}, "two groups' medians"),
-        (bayesrl.plan_design, {"subjects": [8], "effect": {"x": (1, 2)}}, "no such free"),
+        (bayesrl.plan_design, {"subjects": [8], "effect": {"x": (1, 2)}}, "none named"),
         (bayesrl.plan_design, {"subjects": [8], "trials": [2]}, "too few"),
     ],
 )
