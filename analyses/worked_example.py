@@ -24,7 +24,7 @@ ALPHA, C = {"control": 0.5, "patient": 0.2}, 1.6
 def lab_file() -> pd.DataFrame:
     """Simulate Delta learners, and spell their trials as a lab's program might."""
     rng, group = np.random.default_rng(1), np.resize(list(ALPHA), PEOPLE)
-    centre = bayesrl.Parameter("alpha").to_probit(pd.Series(group).map(ALPHA).to_numpy())
+    centre = bayesrl.Parameter("alpha").to_link(pd.Series(group).map(ALPHA).to_numpy())
     truth = {"alpha": ndtr(rng.normal(centre, 0.3)), "c": rng.normal(C, 0.25, PEOPLE)}
     task = bayesrl.get_task("reversal", trials=TRIALS_A_BLOCK)
     played = bayesrl.simulate(task, "delta", truth, seed=1).to_frame()

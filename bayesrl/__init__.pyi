@@ -29,15 +29,17 @@ from .inference.fitting import fit as fit
 from .inference.optimising.mle import fit_mle as fit_mle
 from .inference.results.fit import Fit as Fit
 from .inference.results.fit import load_fit as load_fit
+from .modeling.choice import ChoiceRule as ChoiceRule
+from .modeling.choice import choice_rule as choice_rule
 from .modeling.expression import Value as Value
 from .modeling.model import Model as Model
 from .modeling.parameters import Parameter as Parameter
 from .modeling.priors import Prior as Prior
 from .modeling.registry import get_model as get_model
 from .modeling.registry import list_models as list_models
-from .modeling.rule import Names as Names
 from .modeling.rule import Rule as Rule
 from .modeling.rule import learning_rule as learning_rule
+from .modeling.trial import Names as Names
 from .reporting.figures.behaviour import plot_choice_shares as plot_choice_shares
 from .reporting.figures.effects import plot_contrasts as plot_contrasts
 from .reporting.figures.evidence import plot_comparison as plot_comparison
@@ -59,6 +61,7 @@ from .simulation.grid import parameter_grid as parameter_grid
 from .simulation.grid import simulate_grid as simulate_grid
 from .simulation.simulate import Simulation as Simulation
 from .simulation.simulate import simulate as simulate
+from .simulation.task import History as History
 from .simulation.task import Payoff as Payoff
 from .simulation.task import Phase as Phase
 from .simulation.task import Task as Task

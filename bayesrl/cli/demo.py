@@ -31,7 +31,7 @@ def demo(
     terminal.announce(f"Simulating {DEMO_SUBJECTS} Decay learners on the ABCD task")
     model, rng = bayesrl.get_model("decay"), np.random.default_rng([seed, 1])
     values = {
-        p.name: p.from_probit(rng.normal(*DEMO_GROUP[p.name], DEMO_SUBJECTS)) for p in model.free
+        p.name: p.from_link(rng.normal(*DEMO_GROUP[p.name], DEMO_SUBJECTS)) for p in model.free
     }
     trials = bayesrl.simulate("abcd", model, values, seed=seed)
     page = {"title": "Demo: Delta and Decay on simulated data", "task": "abcd"}

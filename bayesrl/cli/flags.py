@@ -87,6 +87,7 @@ class ModelFlags:
 
     choice_rule: Annotated[Text, _model("NAME", "For example softmax or epsilon_greedy.")] = None
     perseveration: Annotated[bool | None, _model(None, "Add a pull to repeat choices.")] = None
+    side_bias: Annotated[bool | None, _model(None, "Add a pull to the first position.")] = None
     initial_value: Annotated[Text, _model("X", "The starting value, fit or offer.")] = None
     reward_scale: Annotated[float | None, _model("X", "What rewards are divided by.")] = None
     fix: Annotated[Texts, _model("NAME=X", "Hold a parameter at a value: c=1.")] = None
@@ -102,6 +103,7 @@ class ModelFlags:
             {
                 "choice_rule": self.choice_rule,
                 "perseveration": self.perseveration,
+                "side_bias": self.side_bias,
                 "initial_value": start
                 if start in (None, "fit", "offer")
                 else number(start, "--initial-value"),

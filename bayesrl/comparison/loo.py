@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.comparison.new_subjects import NewSubjects
+from bayesrl.engine.facts import columns_read
 from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.results.fit import Fit
 from bayesrl.jit import thread_map
@@ -164,6 +165,13 @@ def name_fits(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:
             raise BayesrlError(
                 f"{first} and {name} were fitted to different data, so their scores cannot be "
                 f"compared: {named[first].trials} and {fit.trials}. Fit both to the same trials."
+            )
+    for column in {x for fit in named.values() for x in columns_read(fit.model, fit.trials)}:
+        tables = [fit.trials.table for fit in named.values() if column in fit.trials.table]
+        if len({tuple(table[column].astype("str").fillna("")) for table in tables}) > 1:
+            raise BayesrlError(
+                f"These fits differ in the column {column}, which a model reads, so their scores "
+                "cannot be compared. Fit them to the same trials."
             )
     return named
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.reading.columns import SPELLINGS
+from bayesrl.data.trials import OPTIONAL_ROLES
 from bayesrl.stats.rewards import typical_gap
 from bayesrl.wording import listing, printable
 
@@ -17,7 +18,8 @@ class Description:
 
     Attributes
     ----------
-    n_subjects, n_trials, n_missed, n_episodes : int
+    n_subjects, n_trials, n_missed, n_episodes, n_stages, n_states : int
+        With several stages, each choice counts as a trial.
     n_forced : int
         Trials that teach and are not scored: forced ones, and offers of one option.
     n_unshown : int
@@ -42,6 +44,8 @@ class Description:
     n_unshown: int
     n_forgone: int
     n_episodes: int
+    n_stages: int
+    n_states: int
     trials_per_subject: tuple[int, int]
     choices: dict[str, int]
     offers: dict[str, int]
@@ -64,6 +68,8 @@ class Description:
             "Episodes": "one a subject"
             if self.n_episodes == self.n_subjects
             else f"{self.n_episodes:,}, in each of which learning starts afresh",
+            "Stages a trial": f"{self.n_stages}" if self.n_stages > 1 else "",
+            "States": f"{self.n_states:,}" if self.n_states > 1 else "",
             "Options (choices)": _tally(self.choices),
             "Offered sets (trials)": _tally(self.offers),
             "Rewards": self._rewards(),
@@ -109,9 +115,8 @@ def describe(trials: TrialSource) -> Description:
     table, sizes, made = trials.table, np.diff(trials.bounds), trials.choice >= 0
     shown = trials.reward[~np.isnan(trials.reward)]
     chosen = np.bincount(trials.choice[trials.scored], minlength=trials.n_options)
-    own = {*SPELLINGS, *(f"reward_{option}" for option in trials.options)} - {"gain", "loss"}
-    if trials.forced is not None:
-        own.add("forced")
+    own = {*SPELLINGS, *(f"reward_{option}" for option in trials.actions)} - {"gain", "loss"}
+    own |= set(OPTIONAL_ROLES) - set(trials.covariates)
     outcomes = shown if trials.outcomes is None else trials.outcomes
     return Description(
         n_subjects=trials.n_subjects,
@@ -121,6 +126,8 @@ def describe(trials: TrialSource) -> Description:
         n_unshown=int(made.sum()) - len(shown),
         n_forgone=int(np.isfinite(outcomes).sum()) - len(shown),
         n_episodes=int(trials.new_episode.sum()),
+        n_stages=int(trials.stage.max()),
+        n_states=len(trials.states),
         trials_per_subject=(int(sizes.min()), int(sizes.max())),
         choices=dict(zip(trials.options, chosen.tolist(), strict=True)),
         offers=dict(

@@ -37,6 +37,7 @@ _COLUMNS: Examples = {
     "trial": ("trial_number", "the order of play, if the rows are not in it"),
     "episode": ("game", "learning starts afresh when it changes"),
     "experiment": ("study", "ids belong to different people across its values"),
+    "state": ("cue", "what was shown; each state has its own values of the options"),
     "forced": ("instructed", "1 where the choice was made for the person"),
     "phase": ("stage", "a label for summaries"),
 }

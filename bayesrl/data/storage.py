@@ -7,10 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import xarray as xr
 
-from bayesrl.data.trials import Trials
+from bayesrl.data.states import Pair
+from bayesrl.data.trials import OPTIONAL_ROLES, Trials
 from bayesrl.errors import DataError
-
-_NO_ROLE_IN_FORMAT_1 = ("forced",)
 
 
 def trials_to_dataset(trials: Trials) -> xr.Dataset:
@@ -26,6 +25,7 @@ def trials_to_dataset(trials: Trials) -> xr.Dataset:
     labels = {
         "subjects": trials.subjects.tolist(),
         "options": trials.options,
+        "pairs": trials.pairs,
         "covariates": trials.covariates,
         "notes": trials.notes,
     }
@@ -54,17 +54,19 @@ def trials_from_dataset(dataset: xr.Dataset) -> Trials:
         trials = Trials(
             table=table.to_pandas(),
             subjects=pd.Index(labels["subjects"], name="subject"),
-            options=tuple(labels["options"]),
+            pairs=tuple(
+                Pair(*x) for x in labels.get("pairs") or [(1, "", x) for x in labels["options"]]
+            ),
             bounds=array("bounds", np.int64),
             new_episode=array("new_episode", np.int8) != 0,
             notes=tuple(labels["notes"]),
-            covariates=tuple(labels.get("covariates", _NO_ROLE_IN_FORMAT_1)),
+            covariates=tuple(labels.get("covariates", OPTIONAL_ROLES)),
         )
         choice, reward = array("choice", np.int32), array("reward", np.float64)
         # A user may have changed the table in place between fitting and saving.
         if (choice != trials.choice).any() or not np.array_equal(reward, trials.reward, True):
-            chosen = pd.Categorical.from_codes(choice, trials.options)
-            trials = trials.with_columns(choice=chosen, reward=reward)
+            pd.Categorical.from_codes(choice, trials.options)  # refuses an index out of range
+            trials = trials.with_choices(choice, reward)
         return trials.validated()
     except (KeyError, TypeError, ValueError, OSError, pa.ArrowException) as error:
         raise DataError(f"The saved trials cannot be read ({error}). Run the fit again.") from error

@@ -6,15 +6,20 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bayesrl.data.dtypes import table_column
+from bayesrl.data.limits import MAX_OPTIONS
+from bayesrl.data.states import Pair, option_labels, pairs_met, row_states, sorted_pairs
 from bayesrl.errors import DataError
 from bayesrl.wording import listing, natural_key, notebook_html
+
+# Files use these names for other things too, so a table may have one as a mere covariate.
+OPTIONAL_ROLES = ("forced", "state", "stage")
 
 type OfferedSets = tuple[tuple[int, ...], ...]
 
@@ -33,8 +38,8 @@ class Trials:
     subjects : Index
         Labels in order of first appearance; "experiment/subject" where ids repeat across
         experiments.
-    options : tuple of str
-        Labels in natural order.
+    pairs : tuple of Pair
+        Each option's stage, state and action, in natural order.
     bounds : ndarray
         Subject ``s`` has rows ``bounds[s]:bounds[s + 1]``.
     new_episode : ndarray
@@ -47,7 +52,7 @@ class Trials:
 
     table: pd.DataFrame
     subjects: pd.Index
-    options: tuple[str, ...]
+    pairs: tuple[Pair, ...]
     bounds: NDArray[np.int64]
     new_episode: NDArray[np.bool_]
     notes: tuple[str, ...] = ()
@@ -57,7 +62,7 @@ class Trials:
     def from_table(
         cls,
         table: pd.DataFrame,
-        options: Sequence[str] = (),
+        options: Sequence[str | Pair] = (),
         covariates: Sequence[str] = (),
         notes: Sequence[str] = (),
     ) -> Self:
@@ -68,8 +73,8 @@ class Trials:
         table : DataFrame
             Has the trial table's exact column names, its rows in play order, and each subject's
             rows together. Categorical columns are the fastest.
-        options : sequence of str, optional
-            Options that exist even if the table never names them.
+        options : sequence of str or Pair, optional
+            Actions that exist even if the table never names them, or else all the pairs.
         covariates, notes : sequence of str, optional
             As in `Trials`.
 
@@ -80,13 +85,12 @@ class Trials:
         first = changes(*(table[name] for name in ("experiment", "subject") if name in table))
         new_episode = first | changes(table["episode"]) if "episode" in table else first
         table = pd.DataFrame({name: table_column(table[name]) for name in table}, copy=False)
-        named = {*map(str, options), *_distinct(table, "choice")[1]}
-        named.update(label for text in _distinct(table, "offered")[1] for label in text.split("|"))
+        pairs = tuple(x for x in options if isinstance(x, Pair))
+        pairs = pairs or _find_pairs(table, list(map(str, options)), covariates)
         subjects = _subject_labels(table.iloc[np.flatnonzero(first)])
         bounds = np.append(np.flatnonzero(first), len(table)).astype(np.int64)
-        labels = tuple(sorted(named, key=natural_key))
         return cls(
-            table, subjects, labels, bounds, new_episode, (*notes,), (*covariates,)
+            table, subjects, pairs, bounds, new_episode, (*notes,), (*covariates,)
         ).validated()
 
     def validated(self) -> Self:
@@ -119,11 +123,99 @@ class Trials:
         """Copy with some columns of `table` added or changed, and so every array with them."""
         return replace(self, table=self.table.assign(**columns))
 
+    def with_choices(self, choice: np.ndarray, reward: np.ndarray) -> Self:
+        """Copy with other choices, as indices into `options`, and other rewards.
+
+        At a later stage the state, and so the offer, are those of the new choice.
+        """
+        actions = pd.Categorical([pair.action for pair in self.pairs], self.actions)
+        columns: dict[str, Any] = {
+            "choice": actions.take(choice, allow_fill=True),
+            "reward": reward,
+        }
+        moved = (choice >= 0) & (self.option_state[choice] != self.state)
+        if moved.any():
+            offers = pd.Series(actions.astype(str)).groupby(self.option_state).transform("|".join)
+            states = np.array([pair.state for pair in self.pairs])
+            kept = (
+                np.array(self.offered_actions)[self.offered_set],
+                states[self.offered_options[:, 0]],
+            )
+            if "offered" in self.table:
+                spelt = self.table["offered"].to_numpy(object, na_value=None)
+                offered = np.where(
+                    moved, offers.to_numpy()[choice], np.where(pd.isna(spelt), kept[0], spelt)
+                )
+                columns["offered"] = pd.Categorical(offered)
+            columns["state"] = np.where(moved, states[choice], kept[1])
+        return self.with_columns(**columns)
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        """The options' labels: an action's own, or as in ``left: go`` where there are states."""
+        return option_labels(self.pairs)
+
+    @cached_property
+    def actions(self) -> list[str]:
+        """The labels of the ``choice`` column, in natural order."""
+        return sorted({pair.action for pair in self.pairs}, key=natural_key)
+
+    @cached_property
+    def states(self) -> list[tuple[int, str]]:
+        """The distinct pairs of a stage and a state's label."""
+        return list(dict.fromkeys(pair[:2] for pair in self.pairs))
+
+    @cached_property
+    def option_state(self) -> NDArray[np.int64]:
+        """Each option's index into `states`."""
+        return np.array([self.states.index(pair[:2]) for pair in self.pairs])
+
+    @cached_property
+    def action_index(self) -> NDArray[np.int64]:
+        """Each option's place among those of its state, from 0."""
+        return np.arange(self.n_options) - np.searchsorted(self.option_state, self.option_state)
+
+    @cached_property
+    def state_index(self) -> NDArray[np.int64]:
+        """The place of each option's state among those of its stage, from 0."""
+        stages = [stage for stage, _ in self.states]
+        return self.option_state - np.searchsorted(stages, stages)[self.option_state]
+
+    @cached_property
+    def stage(self) -> NDArray[np.int64]:
+        """Each row's stage, from 1."""
+        return _stages(self.table, self.covariates)
+
+    @cached_property
+    def state(self) -> NDArray[np.int64]:
+        """Each row's index into `states`. A missed trial's blank is its stage's first state."""
+        if len(self.states) == 1:
+            return np.zeros(len(self), np.int64)
+        index, met = row_states(self.stage, _role(self.table, self.covariates, "state"))
+        known, stages = (
+            {x: i for i, x in enumerate(self.states)},
+            [stage for stage, _ in self.states],
+        )
+        return np.array([known[x] if x[1] or x in known else stages.index(x[0]) for x in met])[
+            index
+        ]
+
+    def _options_of(self, actions: Sequence[str]) -> NDArray[np.int32]:
+        """Give [state, action] as indices into `options` or -1, with a last, blank action."""
+        found, place = (
+            np.full((len(self.states), len(actions) + 1), -1, np.int32),
+            pd.Index(actions),
+        )
+        column = place.get_indexer([pair.action for pair in self.pairs])
+        found[self.option_state[column >= 0], column[column >= 0]] = np.flatnonzero(column >= 0)
+        return found
+
     @cached_property
     def choice(self) -> NDArray[np.int32]:
         """Each row's index into `options`, or -1 on a missed trial."""
         codes, spelt = _distinct(self.table, "choice")
-        return np.array([*map(self.options.index, spelt), -1], np.int32).take(codes)
+        found = self._options_of(spelt)
+        return found[0].take(codes) if len(found) == 1 else found[self.state, codes]
 
     @cached_property
     def reward(self) -> NDArray[np.float64]:
@@ -136,34 +228,57 @@ class Trials:
     @cached_property
     def outcomes(self) -> NDArray[np.float64] | None:
         """Shown outcomes by row and option, or NaN. None without ``reward_<option>`` columns."""
-        names = [f"reward_{label}" for label in self.options]
+        names = [f"reward_{pair.action}" for pair in self.pairs]
         if not any(name in self.table for name in names):
             return None
         outcomes = self.table.reindex(columns=names).to_numpy(np.float64, True, na_value=np.nan)
+        outcomes[self.option_state != self.state[:, None]] = np.nan
         outcomes[np.arange(len(self)), self.choice] = self.reward
         outcomes[np.isnan(self.reward)] = np.nan
         return np.ascontiguousarray(outcomes)
 
     @cached_property
+    def gain(self) -> NDArray[np.float64] | None:
+        """Each reward's gain, where columns ``gain`` and ``loss`` add up to it; otherwise None."""
+        if any(
+            self.table.dtypes.get(name, np.dtype(object)).kind not in "iuf"
+            for name in ("gain", "loss")
+        ):
+            return None
+        gain, loss = (np.nan_to_num(_floats(self.table[name])) for name in ("gain", "loss"))
+        shown = ~np.isnan(self.reward)
+        return gain * shown if np.allclose((gain - abs(loss))[shown], self.reward[shown]) else None
+
+    @cached_property
     def forced(self) -> NDArray[np.bool_] | None:
         """True where the choice was made for the person. None without a ``forced`` column."""
-        present = "forced" in self.table and "forced" not in self.covariates
-        return _floats(self.table["forced"]) > 0 if present else None
+        column = _role(self.table, self.covariates, "forced")
+        return None if column is None else _floats(column) > 0
+
+    @cached_property
+    def _spellings(self) -> tuple[OfferedSets, NDArray[np.int64]]:
+        """Give the offers as they are spelt in each state, and each row's. A blank offers all."""
+        codes, texts = _distinct(self.table, "offered")
+        index, keys = pd.factorize(self.state * (len(texts) + 1) + codes + 1)
+        options, place = self._options_of(self.actions), {x: i for i, x in enumerate(self.actions)}
+        spellings = []
+        for state, code in (divmod(key, len(texts) + 1) for key in keys.tolist()):
+            listed = [place[label] for label in texts[code - 1].split("|")] if code else []
+            own = options[state, listed]
+            # A missed trial's offer need not suit the state that stands in for its blank.
+            whole = not code or own.min() < 0
+            spellings.append(
+                tuple((options[state][options[state] >= 0] if whole else own).tolist())
+            )
+        return tuple(spellings), index
 
     @cached_property
     def _offers(self) -> tuple[OfferedSets, NDArray[np.int32]]:
-        """Merge the spellings of each offered set. A blank (-1) offers every option."""
-        codes, texts = _distinct(self.table, "offered")
-        position = {label: i for i, label in enumerate(self.options)}
-        spellings = [tuple(position[label] for label in text.split("|")) for text in texts]
-        spellings.append(tuple(position.values()))
+        """Merge the spellings of each offered set."""
         found: dict[frozenset[int], tuple[int, tuple[int, ...]]] = {}
-        index = np.zeros(len(spellings), np.int32)
-        for code in pd.unique(codes) if texts else [-1]:
-            index[code], _ = found.setdefault(
-                frozenset(spellings[code]), (len(found), spellings[code])
-            )
-        return tuple(offer for _, offer in found.values()), index.take(codes)
+        spellings, index = self._spellings
+        merged = [found.setdefault(frozenset(x), (len(found), x))[0] for x in spellings]
+        return tuple(offer for _, offer in found.values()), np.array(merged, np.int32).take(index)
 
     @property
     def offered_sets(self) -> OfferedSets:
@@ -183,10 +298,17 @@ class Trials:
     @property
     def offered_options(self) -> NDArray[np.int16]:
         """Indices into `options` by row and position in the offer, padded with -1."""
-        padded = np.full((len(self.offered_sets), max(map(len, self.offered_sets))), -1, np.int16)
-        for row, offer in zip(padded, self.offered_sets, strict=True):
-            row[: len(offer)] = offer
-        return padded[self.offered_set]
+        return _padded(self.offered_sets)[self.offered_set]
+
+    @property
+    def placed_options(self) -> NDArray[np.int16]:
+        """The same in the order of each row's own spelling, which is that on the screen."""
+        return _padded(self._spellings[0])[self._spellings[1]]
+
+    @property
+    def offered_actions(self) -> list[str]:
+        """The `offered_sets` as the ``offered`` column spells them."""
+        return ["|".join(self.pairs[i].action for i in offer) for offer in self.offered_sets]
 
     @property
     def phases(self) -> pd.Series:
@@ -204,7 +326,7 @@ class Trials:
     @property
     def n_options(self) -> int:
         """The number of options."""
-        return len(self.options)
+        return len(self.pairs)
 
     @cached_property
     def scored(self) -> NDArray[np.bool_]:
@@ -321,9 +443,12 @@ class Trials:
         if not _subject_labels(frame[first]).equals(self.subjects):
             frame["subject"] = self.subjects[self.subject_index]
         if "offered" not in frame:
-            frame["offered"] = "|".join(self.options)
-        if "trial" not in frame or not (first | (frame["trial"].diff() > 0)).all():
-            frame["trial"] = np.arange(len(self)) - start + 1
+            frame["offered"] = np.array(self.offered_actions)[self.offered_set]
+        if (
+            "trial" not in frame
+            or not (first | (self.stage > 1) | (frame["trial"].diff() > 0)).all()
+        ):
+            frame["trial"] = pd.Series(self.stage == 1).groupby(start).cumsum()
         # Each episode needs a label of its own.
         if (
             "episode" in frame
@@ -347,6 +472,41 @@ class Trials:
         return notebook_html(f"<p><b>{html.escape(repr(self))}</b></p><ul>{notes}</ul>{table}")
 
 
+def _role(table: pd.DataFrame, covariates: Sequence[str], name: str) -> pd.Series | None:
+    return None if name in covariates else table.get(name)
+
+
+def _stages(table: pd.DataFrame, covariates: Sequence[str]) -> NDArray[np.int64]:
+    column = _role(table, covariates, "stage")
+    return np.ones(len(table), np.int64) if column is None else column.to_numpy(np.int64)
+
+
+def _find_pairs(
+    table: pd.DataFrame, named: Sequence[str], covariates: Sequence[str]
+) -> tuple[Pair, ...]:
+    """Give the options of a table, which has the ``named`` actions and any others in it."""
+    (chosen, spelt), (offered, texts) = (_distinct(table, name) for name in ("choice", "offered"))
+    actions = {*named, *spelt, *(label for text in texts for label in text.split("|"))}
+    stage, column = _stages(table, covariates), _role(table, covariates, "state")
+    if column is None and stage.max(initial=1) == 1:
+        return sorted_pairs(Pair(1, "", action) for action in actions)
+    state, states = row_states(stage, column)
+    met: list[set[str]] = [set() for _ in states]
+    for index, choice, offer in (
+        pd.DataFrame({0: state, 1: chosen, 2: offered}).drop_duplicates().to_numpy().tolist()
+    ):
+        if states[index][1] or choice >= 0:
+            met[index].update(
+                texts[offer].split("|") if offer >= 0 else spelt[choice:][: choice >= 0]
+            )
+    if len(pairs := pairs_met(states, met, actions, stated=bool(offered.min() >= 0))) > MAX_OPTIONS:
+        raise DataError(
+            f"The states and their actions make {len(pairs):,} options, and the limit is "
+            f"{MAX_OPTIONS}. If states are new in each episode, use the same labels in every one."
+        )
+    return pairs
+
+
 def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:
     """Mark the first row, and each row where any of the columns differs from the row before."""
     changed = np.zeros(len(columns[0]), bool)
@@ -358,6 +518,13 @@ def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:
             codes = np.asarray(column) if column.dtype.kind in "biu" else pd.factorize(column)[0]
         changed[1:] |= codes[1:] != codes[:-1]
     return changed
+
+
+def _padded(offers: OfferedSets) -> NDArray[np.int16]:
+    padded = np.full((len(offers), max(map(len, offers))), -1, np.int16)
+    for row, offer in zip(padded, offers, strict=True):
+        row[: len(offer)] = offer
+    return padded
 
 
 def _distinct(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:

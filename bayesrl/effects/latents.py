@@ -8,7 +8,17 @@ from bayesrl.engine.likelihood import Likelihood
 from bayesrl.inference.results.fit import Fit
 from bayesrl.jit import thread_map
 
-_LABELS = ("experiment", "subject", "episode", "phase", "trial", "offered", "choice")
+_LABELS = (
+    "experiment",
+    "subject",
+    "episode",
+    "phase",
+    "trial",
+    "stage",
+    "state",
+    "offered",
+    "choice",
+)
 # Draws are run this many at a time, which bounds memory and stays in the processor's cache.
 _BATCH = 64
 
@@ -61,7 +71,9 @@ def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
     columns = [f"{name}_{moment}" for name in quantities for moment in ("mean", "sd")]
     numbers = pd.DataFrame(np.hstack(list(quantities.values())), trials.table.index, columns)
     labels = trials.table[[name for name in _LABELS if name in trials.table]]
-    return pd.concat([labels.assign(reward=trials.reward), numbers], axis=1).sort_index()
+    return pd.concat([labels.assign(reward=trials.reward), numbers], axis=1).sort_index(
+        kind="stable"
+    )
 
 
 def _moments(likelihood: Likelihood, subject: int, points: np.ndarray) -> np.ndarray:

@@ -62,31 +62,19 @@ class ChoiceLoop(TrialLoop):
 
     def _each_probability(self) -> Iterator[tuple[Any, Any, Any]]:
         """Go through the offer's positions, each with its option and that one's probability."""
-        highest, _, divisor = self._contest(self._offered(I64(0)))
-        for position, option in self._each_offered():
-            weight = self._weight(self._gap(self._logit(option), highest), self.m, exact=True)
-            yield position, option, self._with_lapses(self.m.div(weight, divisor))
+        with self._sharing([self.program.logit]):
+            highest, _, divisor = self._contest(self._offered(I64(0)))
+            for position, option in self._each_offered():
+                weight = self._weight(self._gap(self._logit(option), highest), self.m, exact=True)
+                yield position, option, self._with_lapses(self.m.div(weight, divisor))
 
     def _pair_probabilities(self, threshold: Any) -> list[Any]:
         """Score two options with one exp; or, given a threshold for their gap, just decide."""
         b, m = self.b, self.m
-        gap = m.sub(*(self._logit(self._offered(I64(i))) for i in (1, 0)))
+        with self._sharing([self.program.logit]):
+            gap = m.sub(*(self._logit(self._offered(I64(i))) for i in (1, 0)))
         first = m.variable(m.select(m.test(gap, "<", threshold), 1, 0))
         wanted = b.extract_element(m.test(threshold, "==", 0), I32(0))
         with b.if_then(b.or_(wanted, wanted.type(self.program.lapses))):
             b.store(m.div(1, m.add(1, self._weight(gap, m, exact=True))), first)
         return [self._with_lapses(share) for share in (b.load(first), m.sub(1, b.load(first)))]
-
-    def _each_rival(self, option: Any) -> Iterator[tuple[Any, Any]]:
-        """Go through the rest of the offer, from 1, with no branch for the processor to guess."""
-        b = self.b
-        offered = (lambda position: position) if self.dims.all_offered else self._offered
-        first = offered(I64(0))
-        for position in self._range(self.n_offered, I64(1)):
-            other = offered(position)
-            if self.dims.n_offered == 2:
-                yield position, b.xor(b.xor(first, other), option)
-            else:
-                rival = b.select(b.icmp_signed("==", other, option), first, other)
-                rival.set_metadata("unpredictable", b.module.add_metadata([]))
-                yield position, rival

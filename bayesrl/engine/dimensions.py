@@ -5,8 +5,8 @@ from dataclasses import dataclass
 # The columns of a trial's row of integer codes. Each table's columns follow these.
 CHOICE, NEW_EPISODE, FEEDBACK, OFFER_START, N_OFFERED, N_ARRIVING, N_SLOTS = range(7)
 # Whether the choice was forced; and where the offers list each option's row for starting from.
-FORCED, START_ROWS = 7, 8
-N_CODES = 9
+FORCED, START_ROWS, STAGE = 7, 8, 9
+N_CODES = 10
 # A table's columns: the entry that this trial reads; in a subject's i-th row, a trial that reads
 # the i-th entry; and how many entries the subject has.
 ENTRY, EXAMPLE, N_ENTRIES = range(3)
@@ -28,6 +28,14 @@ class Dimensions:
     outcomes : bool
     forced : bool
         Whether any choice was forced.
+    n_stages : int
+        The stages that the program tells apart, each of which gets code of its own.
+    attributes : tuple of tuple of float
+        [attribute, option].
+    gain : int or None
+        The covariate that holds the gain.
+    n_contexts : int
+        In simulation, the sets of offers and outcomes among which earlier choices decide.
     shared_slots : bool
         Whether options take turns in the slots that hold their state; see `share_slots`.
         Otherwise an option's slot is its own number.
@@ -41,6 +49,10 @@ class Dimensions:
     n_covariates: int
     outcomes: bool
     forced: bool = False
+    n_stages: int = 1
+    attributes: tuple[tuple[float, ...], ...] = ()
+    gain: int | None = None
+    n_contexts: int = 1
     shared_slots: bool = False
     table_sizes: tuple[int, ...] = ()
 

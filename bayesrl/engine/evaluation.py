@@ -84,14 +84,14 @@ def check_fittable(likelihood: Likelihood) -> None:
     The likelihood's inputs must be the free parameters on their own scale.
     """
     model = likelihood.model
-    if model.choice_rule == "greedy":
+    if model.choice.greedy and not likelihood.program.lapses and not model.choice.parameters:
         raise ModelError(
             "A greedy choice rule gives probability 0 to any choice but the best, so it cannot be "
             "fitted. Use it to simulate, and fit epsilon_greedy."
         )
     n_subjects = likelihood.trials.n_subjects
     shape = (n_subjects, max(8, 512 // n_subjects), len(model.free))
-    probes = model.from_probits(np.random.default_rng(0).normal(0, 1.5, shape))
+    probes = model.from_links(np.random.default_rng(0).normal(0, 1.5, shape))
     totals = likelihood.totals(probes)
     if np.isnan(totals).any():
         subject, point = np.argwhere(np.isnan(totals))[0].tolist()
@@ -105,6 +105,13 @@ def check_fittable(likelihood: Likelihood) -> None:
         warnings.warn(
             f"{model.name}: these trials say nothing about {' or '.join(idle)}, as no choice "
             "probability depends on it. Fix it, or use a model without it.",
+            BayesrlWarning,
+            stacklevel=3,
+        )
+    if likelihood.trials.stage.max() > 1 and not likelihood.program.updates(feedback=0).chosen:
+        warnings.warn(
+            f"{model.name} learns only from a reward that follows at once, and so nothing about "
+            "a first stage. Models for stages include two_step, td_lambda and decay_trace.",
             BayesrlWarning,
             stacklevel=3,
         )

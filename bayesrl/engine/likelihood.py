@@ -12,15 +12,16 @@ from bayesrl.data.trials import Trials
 from bayesrl.engine import likelihood_loops as loops
 from bayesrl.engine.calls import BoundLoop, run_all
 from bayesrl.engine.dimensions import Dimensions
+from bayesrl.engine.facts import Facts
 from bayesrl.engine.machine_code import MachineCode
 from bayesrl.engine.packing import Packed, pack
 from bayesrl.engine.program import SETTINGS, Program, assemble, settings_of
 from bayesrl.engine.trial_loop import LANES, TrialLoop
 from bayesrl.errors import ModelError
 from bayesrl.jit import thread_map
-from bayesrl.modeling.expression import Expr, leaf
+from bayesrl.modeling.expression import Expr
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.rule import BY_OFFER
+from bayesrl.modeling.rule import BY_OFFER, INITIAL_VALUE
 
 # The state lives on a thread's stack, at 64 bytes a variable.
 MAX_STATE = 8192
@@ -59,15 +60,15 @@ class Likelihood:
         midpoints: np.ndarray | None = None,
     ) -> None:
         self.trials, self.model = trials, resolve(model, trials)
-        self.covariates = np.empty((len(trials), 0)) if covariates is None else covariates
-        self.with_midpoints = partial(Likelihood, trials, self.model, links, self.covariates)
-        start = None
+        covariates = np.empty((len(trials), 0)) if covariates is None else covariates
+        self.with_midpoints = partial(Likelihood, trials, self.model, links, covariates)
+        facts, links = Facts(self.model, trials, covariates), dict(links or {})
         if self.model.initial_value == BY_OFFER:
-            start = leaf("covariate", self.covariates.shape[1])
             midpoints = offer_midpoints(trials) if midpoints is None else midpoints
-            self.covariates = np.column_stack([self.covariates, midpoints])
+            links[INITIAL_VALUE] = facts.covariate(midpoints)
+        self.covariates = facts.covariates
         forgone = trials.outcomes is not None
-        self.program = assemble(self.model, links, forgone=forgone, start_value=start)
+        self.program = assemble(self.model, links, facts.meanings, forgone=forgone)
         if len(self.program.variables) * trials.n_options > MAX_STATE:
             raise ModelError(
                 f"{model.name} keeps {len(self.program.variables)} variables for each of "
@@ -87,6 +88,9 @@ class Likelihood:
             n_covariates=self.covariates.shape[1],
             outcomes=self.program.uses_forgone,
             forced=trials.forced is not None and bool(trials.forced.any()),
+            n_stages=int(trials.stage.max()) if ("trial", "stage") in self.program.leaves else 1,
+            attributes=tuple(facts.attributes),
+            gain=facts.gain,
         )
         settings = settings_of(self.model)
         self.settings = np.array([settings[name] for name in SETTINGS], dtype=float)
@@ -99,8 +103,8 @@ class Likelihood:
         self._bounds, self._lengths = np.array(trials.bounds, np.int64), np.diff(trials.bounds)
         self._packed: dict[tuple[bool, bool], Packed] = {}
 
-    def bind(self, loop: type[TrialLoop] = loops.TotalLoop) -> BoundLoop:
-        """Compile a loop for this model, and attach the data."""
+    def bind(self, loop: type[TrialLoop] = loops.TotalLoop, n_contexts: int = 1) -> BoundLoop:
+        """Compile a loop for this model, and attach the data. See `Dimensions` for contexts."""
         needs = every_option, known_rewards = loop.every_option, loop.known_rewards
         with _COMPILING:
             if needs not in self._packed:
@@ -113,6 +117,7 @@ class Likelihood:
                     known_rewards=known_rewards,
                 )
             program, dims, codes, offers = self._packed[needs]
+            dims = replace(dims, n_contexts=n_contexts)
             address = _compile(program, dims, loop).address  # type: ignore[arg-type]
         return BoundLoop(address, self._bounds, codes, offers, self.reals, self.settings)
 

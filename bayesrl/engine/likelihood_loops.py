@@ -71,7 +71,8 @@ class TotalLoop(_ScoringLoop):
 
     def _at_free_choice(self) -> None:
         gaps, own = self._kept()
-        gap = self._rank(self.choice, gaps, self.weights)[1]
+        with self._sharing([self.program.logit]):
+            gap = self._rank(self.choice, gaps, self.weights)[1]
         if self.program.lapses:
             self.b.store(gap, own)
         else:
@@ -115,7 +116,8 @@ class PointwiseLoop(_ScoringLoop):
     """Writes each choice's log probability, and nothing on a missed or forced trial."""
 
     def _at_free_choice(self) -> None:
-        self._write(self._log_probability(*self._contest(self.choice)[1:]))
+        with self._sharing([self.program.logit]):
+            self._write(self._log_probability(*self._contest(self.choice)[1:]))
 
 
 class ProbabilityLoop(_ScoringLoop):
@@ -140,8 +142,9 @@ class LatentLoop(_ScoringLoop):
 
     def _before_choice(self) -> None:
         n = self.dims.n_options
-        for option in self._each_option():
-            self._write(self._evaluate([self.program.value], option)[0], option, 2 * n + 1)
+        with self._sharing([self.program.value]):
+            for option in self._each_option():
+                self._write(self._evaluate([self.program.value], option)[0], option, 2 * n + 1)
         for _, option, probability in self._each_probability():
             self._write(probability, self.b.add(option, I64(n)), 2 * n + 1)
 

@@ -43,12 +43,15 @@ def pack(
         columns["trial", "reward"] = reals[:, 0]
     program, sizes, table_codes = tabulate(program, trials, columns)
     # A forgone outcome can teach about an option before it is ever offered.
-    slots = None if every_option or dims.outcomes or program.start_varies else share_slots(trials)
+    slots = (
+        None if every_option or dims.outcomes or program.needs_every_option else share_slots(trials)
+    )
     codes = np.zeros((len(trials), column.N_CODES), dtype=np.int32)
     codes[:, column.NEW_EPISODE] = trials.new_episode
     codes[:, column.FEEDBACK] = ~np.isnan(trials.reward)
     codes[:, column.N_OFFERED] = trials.n_offered
     offers = _own_offers(trials, codes) if slots is None else _shared_offers(slots, codes)
+    codes[:, column.STAGE] = trials.stage
     if trials.forced is not None:
         codes[:, column.FORCED] = trials.forced
     if program.start_varies:

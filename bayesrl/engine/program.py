@@ -4,24 +4,27 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from bayesrl.modeling.choice import learn_habit, log_with_lapses, with_lapses
 from bayesrl.modeling.expression import (
     Expr,
     Leaf,
     Value,
-    apply,
     as_expr,
     encode,
     evaluate,
+    for_option,
     leaf,
     leaves,
     nodes,
+    reductions,
     substitute,
 )
 from bayesrl.modeling.maths import of_chosen, where
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.rule import INITIAL_VALUE, placeholders
+from bayesrl.modeling.rule import INITIAL_VALUE
+from bayesrl.modeling.trial import AFTER_CHOICE, placeholders
 
 SETTINGS = ("reward_scale", INITIAL_VALUE)
 _HABIT, _OWN_START = "choice trace", "own start"
@@ -40,7 +43,7 @@ class Program:
     value, error : Expr
         The value that the choice rule sees and the chosen option's prediction error.
     logit : Expr
-        What the softmax, or the greedy choice, compares.
+        What the softmax, or the greedy choice, compares among the offered options.
     probability, log_probability : Expr
         An option's, from ``trial.share`` or ``trial.log_share``: that before any lapses.
     greedy : bool
@@ -88,18 +91,31 @@ class Program:
             log_probability=log_probability,
         )
 
-    def updates(self, feedback: int) -> tuple[dict[int, Expr], dict[int, Expr]]:
-        """Give the variables that change, by number: the chosen option's, and the others'.
+    def given(self, known: Mapping[Leaf, Value]) -> "Program":
+        """Simplify for trials of which something is known."""
+        return self.with_expressions(substitute(self.expressions, known))
 
-        The first also holds every variable in the second, changed or not.
-        """
-        chosen, unchosen = (_given(steps, feedback) for steps in (self.chosen, self.unchosen))
+    def updates(self, feedback: int) -> "Updates":
+        """Give the state variables that change on a trial with or without feedback."""
+        now = self.given({("trial", "feedback"): feedback})
         names = list(enumerate(self.variables))
-        others = {i: unchosen[i] for i, name in names if not unchosen[i].is_leaf("variable", name)}
-        own = [
-            i for i, name in names if i in others or not chosen[i].is_leaf("chosen_variable", name)
-        ]
-        return {i: chosen[i] for i in own}, others
+        others = {
+            i: now.unchosen[i] for i, name in names if not now.unchosen[i].is_leaf("variable", name)
+        }
+        own = {
+            i: now.chosen[i]
+            for i, name in names
+            if i in others or not now.chosen[i].is_leaf("chosen_variable", name)
+        }
+        absent, present = (
+            for_option([*others.values()], {("trial", "offered"): x}) for x in (0, 1)
+        )
+        if all(
+            step.is_leaf("variable", self.variables[i])
+            for i, step in zip(others, absent, strict=True)
+        ):
+            return Updates(own, dict(zip(others, present, strict=True)), offered_only=True)
+        return Updates(own, others, offered_only=False)
 
     @property
     def lapses(self) -> bool:
@@ -118,8 +134,14 @@ class Program:
 
     @property
     def start_varies(self) -> bool:
-        """Whether an option's start depends on the trial on which it is first offered."""
-        return _reads_trials(self.start)
+        """Whether an option's start depends on which it is, or on the trial of its first offer."""
+        return _varies(self.start)
+
+    @property
+    def needs_every_option(self) -> bool:
+        """Whether options are told apart or combined, so that none can stand in for another."""
+        beyond_offer = any(step.args[1].op != "trial" for step in reductions(self.expressions))
+        return self.start_varies or beyond_offer or any(op == "attribute" for op, _ in self.leaves)
 
     @cached_property
     def key(self) -> str:
@@ -133,68 +155,86 @@ class Program:
         return isinstance(other, Program) and self.key == other.key
 
 
+class Updates(NamedTuple):
+    """The new values of state variables, by number.
+
+    Attributes
+    ----------
+    chosen, unchosen : dict of int to Expr
+        The first holds every variable in the second, changed or not.
+    offered_only : bool
+        Whether options that are not on offer stay as they are.
+    """
+
+    chosen: dict[int, Expr]
+    unchosen: dict[int, Expr]
+    offered_only: bool
+
+
 def assemble(
     model: Model,
     links: Mapping[str, Expr] | None = None,
+    meanings: Mapping[Leaf, Value] | None = None,
     *,
     forgone: bool,
-    start_value: Expr | None = None,
 ) -> Program:
     """Join a model's learning rule, choice rule and settings.
 
-    ``links`` gives each free parameter in terms of ``input`` and ``covariate`` placeholders; by
-    default the inputs are the free parameters themselves. ``start_value`` is the starting value in
-    the same terms, where it goes by offer. ``forgone`` says whether unchosen outcomes are ever
-    shown.
+    ``links`` gives each free parameter, and a starting value that goes by offer, in terms of
+    ``input`` and ``covariate`` placeholders. By default the inputs are the free parameters.
+    ``meanings`` are those of `Facts`. ``forgone`` says whether unchosen outcomes are ever shown.
     """
-    rule, choice = model.rule, model.choice
+    rule, logit = model.rule, model.logit
     p = placeholders("p", "parameter", [parameter.name for parameter in model.parameters])
     start, update = dict(rule.start), dict(rule.update)
-    logit = (choice.theta(p) if choice.theta else 1) * rule.value + rule.bias
     if model.perseveration:
         habit = leaf("variable", _HABIT)
         start[_HABIT], update[_HABIT] = as_expr(0), learn_habit(habit, p)
         logit = logit + p.stickiness * habit
 
-    if links is None:
-        links = {parameter.name: leaf("input", i) for i, parameter in enumerate(model.free)}
-    stated = leaf("setting", INITIAL_VALUE) if start_value is None else start_value
-    values: dict[str, Value] = {INITIAL_VALUE: stated, **links}
+    values: dict[str, Value] = {q.name: leaf("input", i) for i, q in enumerate(model.free)}
+    values = {INITIAL_VALUE: leaf("setting", INITIAL_VALUE)} | values | dict(links or {})
     values |= {q.name: q.fixed for q in model.parameters if q.fixed is not None}
     values[INITIAL_VALUE] = values[INITIAL_VALUE] / leaf("setting", "reward_scale")
     known: dict[Leaf, Value] = {("parameter", name): value for name, value in values.items()}
-    initial = leaf("parameter", INITIAL_VALUE)
-    if _reads_trials([as_expr(values[INITIAL_VALUE])]):
-        # An option that is not on offer keeps the starting value of its own trials.
-        own = where(leaf("trial", "offered"), initial, leaf("variable", _OWN_START))
-        if ("parameter", INITIAL_VALUE) in leaves(update.values()):
-            changed = substitute(list(update.values()), {("parameter", INITIAL_VALUE): own})
-            update = dict(zip(update, changed, strict=True))
-            start[_OWN_START], update[_OWN_START] = initial, own
-    passed_over: dict[Leaf, Value] = {("trial", "chosen"): 0}
+    known |= meanings or {}
     if not forgone:
-        passed_over |= {("trial", "shown"): 0, ("trial", "outcome"): 0}
+        known["trial", "shown"] = AFTER_CHOICE.chosen * AFTER_CHOICE.feedback
+        known["trial", "outcome"] = AFTER_CHOICE.chosen * AFTER_CHOICE.reward
+    if _varies([as_expr(values[INITIAL_VALUE])]):
+        _keep_own_start(start, update)
 
     value, error, logit, lapse = substitute(
-        [rule.value, rule.error, logit, as_expr(choice.lapse(p))], known
+        [rule.value, rule.error, logit, model.choice.lapse], known
     )
     program = Program(
         variables=tuple(start),
-        start=substitute(list(start.values()), known),
+        start=for_option(substitute(list(start.values()), known), {("trial", "offered"): 1}),
         chosen=substitute([of_chosen(variable) for variable in update.values()], known),
-        unchosen=substitute(list(update.values()), known | passed_over),
+        unchosen=for_option(substitute(list(update.values()), known), {("trial", "chosen"): 0}),
         value=value,
         error=error,
-        logit=logit,
+        logit=for_option([logit], {("trial", "offered"): 1})[0],
         probability=with_lapses(leaf("trial", "share"), lapse),
         log_probability=log_with_lapses(leaf("trial", "log_share"), lapse),
-        greedy=choice.theta is None,
+        greedy=model.choice.greedy,
     )
     return program.with_expressions(_merged(program.expressions))
 
 
-def _reads_trials(roots: Sequence[Expr]) -> bool:
-    return any(op in ("covariate", "entry") for op, _ in leaves(roots))
+def _keep_own_start(start: dict[str, Expr], update: dict[str, Expr]) -> None:
+    """Have an option that is not on offer go by the starting value of its own trials."""
+    initial = leaf("parameter", INITIAL_VALUE)
+    absent = for_option(list(update.values()), {("trial", "chosen"): 0, ("trial", "offered"): 0})
+    if (initial.op, initial.key) in leaves(absent):
+        own = where(AFTER_CHOICE.offered, initial, leaf("variable", _OWN_START))
+        changed = substitute(list(update.values()), {(initial.op, initial.key): own})
+        update |= zip(update, changed, strict=True)
+        start[_OWN_START], update[_OWN_START] = initial, own
+
+
+def _varies(roots: Sequence[Expr]) -> bool:
+    return not all(node.args or is_constant(node) for node in nodes(roots))
 
 
 def _merged(roots: Sequence[Expr]) -> list[Expr]:
@@ -205,17 +245,6 @@ def _merged(roots: Sequence[Expr]) -> list[Expr]:
         lambda node: found.setdefault((node.op, node.key), node),
         lambda op, *args: found.setdefault((op, *map(id, args)), Expr(op, args)),
     )
-
-
-def _given(roots: Sequence[Expr], feedback: int) -> list[Expr]:
-    """Simplify for a trial with or without feedback. Steps that do not read it stay themselves."""
-    new: dict[Expr, Expr] = {}
-    for node in nodes(roots):
-        if node.is_leaf("trial", "feedback"):
-            new[node] = as_expr(feedback)
-        elif any(arg in new for arg in node.args):
-            new[node] = apply(node.op, *(new.get(arg, arg) for arg in node.args))
-    return [new.get(root, root) for root in roots]
 
 
 def is_constant(node: Expr) -> bool:

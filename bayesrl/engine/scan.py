@@ -1,6 +1,7 @@
 """A model's likelihood as a PyTensor scan over trials, with all subjects side by side."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,18 @@ from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.program import settings_of
 from bayesrl.engine.starts import first_offers
 from bayesrl.modeling.choice import TIE_TOLERANCE
-from bayesrl.modeling.expression import Expr, evaluate
+from bayesrl.modeling.expression import REDUCTIONS, Expr, evaluate, leaves
 
 
-def _operate(op: str, *args: Any) -> Any:
+def _operate(shape: tuple[int, int], op: str, *args: Any) -> Any:
     if op == "where":
         return pt.switch(pt.neq(args[0], 0), *args[1:])
+    if op in REDUCTIONS:
+        quantity, met = (pt.zeros(shape) + x for x in args)
+        if op == "sum":
+            return pt.switch(pt.neq(met, 0), quantity, 0.0).sum(axis=1, keepdims=True)
+        found = pt.switch(pt.neq(met, 0), quantity, -np.inf).max(axis=1, keepdims=True)
+        return pt.switch(pt.isinf(found), 0.0, found)
     if op == "ndtr":
         return 0.5 * pt.erfc(-args[0] / np.sqrt(2))
     return getattr(pt, "true_div" if op == "div" else op)(*args).astype("float64")
@@ -46,18 +53,26 @@ def _sequences(likelihood: Likelihood) -> dict[tuple[str, Any], np.ndarray]:
         "feedback": padded(~np.isnan(trials.reward)),
         "played": padded(trials.choice >= 0),
         "scored": padded(trials.scored),
+        "stage": padded(trials.stage, 1.0),
+        "gain": padded(
+            likelihood.reals[:, 1 + gain if (gain := likelihood.dims.gain) is not None else 0]
+        ),
     }
     if trials.new_episode.sum() > trials.n_subjects:
         fields["new_episode"] = padded(trials.new_episode)
     if likelihood.dims.outcomes:
         outcome, shown = np.hsplit(likelihood.reals[:, likelihood.dims.first_outcome :], 2)
         fields |= {"outcome": padded(outcome), "shown": padded(shown)}
-    covariates = {("covariate", i): padded(x) for i, x in enumerate(likelihood.covariates.T)}
+    covariates: dict[tuple[str, Any], np.ndarray] = {
+        ("covariate", i): padded(x) for i, x in enumerate(likelihood.covariates.T)
+    }
     if likelihood.program.start_varies:
         first = first_offers(trials)[np.cumsum(trials.new_episode) - 1]
-        covariates |= {
-            ("at_start", i): padded(x[first]) for i, x in enumerate(likelihood.covariates.T)
-        }
+        read: dict[tuple[str, Any], np.ndarray]
+        read = {("covariate", i): x for i, x in enumerate(likelihood.covariates.T)}
+        read |= {("trial", "n_offered"): trials.n_offered, ("trial", "stage"): trials.stage}
+        for key in leaves(likelihood.program.start) & read.keys():
+            covariates["at_start", key] = padded(read[key][first])
     return {("trial", name): values for name, values in fields.items()} | covariates
 
 
@@ -82,6 +97,10 @@ def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
     fixed: dict[tuple[str, Any], Any] = {("trial", "n_options"): trials.n_options}
     fixed |= {("setting", name): value for name, value in settings_of(likelihood.model).items()}
     fixed = {key: pt.constant(np.float64(value)) for key, value in fixed.items()}
+    fixed |= {
+        ("attribute", i): pt.constant(np.array([x]))
+        for i, x in enumerate(likelihood.dims.attributes)
+    }
     columns = {("input", i): values[:, None] for i, values in enumerate(inputs)}
 
     def replay(roots: Sequence[Expr], values: dict[tuple[str, Any], Any]) -> list[Any]:
@@ -89,10 +108,10 @@ def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
             number = node.op == "number"
             return pt.constant(np.float64(node.key)) if number else values[node.op, node.key]
 
-        return evaluate(roots, read, _operate)
+        return evaluate(roots, read, partial(_operate, shape))
 
     def begin(values: dict[tuple[str, Any], Any]) -> list[Any]:
-        own = {("covariate", i): x for (op, i), x in values.items() if op == "at_start"}
+        own = {key: x for (op, key), x in values.items() if op == "at_start"}
         return [pt.zeros(shape) + variable for variable in replay(program.start, values | own)]
 
     def step(*arguments: Any) -> list[Any]:

@@ -14,7 +14,7 @@ import pandas as pd
 from bayesrl.data.trials import Trials
 from bayesrl.engine.dimensions import ENTRY, EXAMPLE, N_ENTRIES, N_TABLE_CODES
 from bayesrl.engine.program import Program, is_constant
-from bayesrl.modeling.expression import Expr, Leaf, evaluate, leaf, nodes
+from bayesrl.modeling.expression import REDUCTIONS, Expr, Leaf, evaluate, leaf, nodes
 
 # Anything else takes no longer to work out than to look up.
 _COSTLY = ("exp", "log", "pow", "ndtr", "sqrt", "div")
@@ -74,7 +74,7 @@ def _costly_steps(
             reads[step] = frozenset()
         elif (step.op, step.key) in columns:
             reads[step] = frozenset([(step.op, step.key)])
-        elif step.args and all(arg in reads for arg in step.args):
+        elif step.args and step.op not in REDUCTIONS and all(arg in reads for arg in step.args):
             reads[step] = frozenset().union(*(reads[arg] for arg in step.args))
             if reads[step] and (step.op in _COSTLY or any(arg in costly for arg in step.args)):
                 costly[step] = reads[step]

@@ -5,8 +5,9 @@ offer and the reward are then plain scalars: only the offered options are scored
 that a rule changes are touched, and subjects with unequal trial counts need no padding.
 """
 
+import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from llvmlite import ir
@@ -14,15 +15,25 @@ from numba.core import cgutils
 
 from bayesrl.engine import dimensions as column
 from bayesrl.engine.dimensions import Dimensions
-from bayesrl.engine.program import SETTINGS, Program, is_constant
+from bayesrl.engine.program import SETTINGS, Program, Updates, is_constant
 from bayesrl.engine.slots import UNMET
 from bayesrl.engine.vector_maths import F64, I32, I64, VectorMaths
-from bayesrl.modeling.expression import Expr, evaluate, nodes
+from bayesrl.modeling.expression import (
+    REDUCTIONS,
+    Expr,
+    common_steps,
+    evaluate,
+    for_option,
+    nodes,
+    reductions,
+)
 
 LANES = 8
 # A loop over options is written out in full up to this many numbers of state. Longer code would
 # take more time to compile than it saves.
 _MOST_UNROLLED = 16 * LANES
+# Where options have attributes, code written out for each one sheds much of its work.
+_MOST_WITH_ATTRIBUTES = 64 * LANES
 
 
 class TrialLoop:
@@ -46,7 +57,13 @@ class TrialLoop:
             for steps, size in zip(program.tables, dims.table_sizes, strict=True)
         ]
         self.hoisted: dict[Expr, Any] = {}
+        self.common: dict[Expr, Any] = {}
         self.trial: dict[str, Any] = {}
+        stages = range(1, dims.n_stages + 1)
+        self.whole, self.by_stage = (
+            program,
+            [program.given({("trial", "stage"): s}) for s in stages],
+        )
 
     def emit(self, arguments: Sequence[Any]) -> None:
         """Write the whole loop, given its arguments as 64-bit integers."""
@@ -61,10 +78,14 @@ class TrialLoop:
 
     def _hoist(self) -> None:
         """Work out before the loop whatever depends on the parameters alone."""
-        for node in nodes(self.program.with_tables):
+        for node in nodes(step for program in self.by_stage for step in program.with_tables):
             if is_constant(node):
                 self.hoisted[node] = self.m.vector(self._read(node, None))
-            elif node.args and all(arg in self.hoisted for arg in node.args):
+            elif (
+                node.op not in REDUCTIONS
+                and node.args
+                and all(x in self.hoisted for x in node.args)
+            ):
                 self.hoisted[node] = self.m.operate(node.op, *map(self.hoisted.get, node.args))
 
     def _fill_tables(self) -> None:
@@ -81,13 +102,26 @@ class TrialLoop:
         for t in self._range(stop, first):
             self._go_to(t)
             self._start_options()
-            self._before_choice()
-            with self._if_chosen():
-                self.trial["feedback"] = self._flag(column.FEEDBACK)
-                with self._if_free():
-                    self._at_free_choice()
-                self._at_choice()
-                self._learn()
+            for stage, program in enumerate(self.by_stage, start=1):
+                self.program = program
+                with self._if_stage(stage):
+                    self._play()
+            self.program = self.whole
+
+    def _play(self) -> None:
+        self._before_choice()
+        with self._if_chosen():
+            self.trial["feedback"] = self._flag(column.FEEDBACK)
+            with self._if_free():
+                self._at_free_choice()
+            self._at_choice()
+            self._learn()
+
+    def _if_stage(self, stage: int) -> Any:
+        if len(self.by_stage) == 1:
+            return nullcontext()
+        self._go_to(self.t)
+        return self.b.if_then(self.b.icmp_signed("==", self._code(column.STAGE), I64(stage)))
 
     def _go_to(self, t: Any) -> None:
         b, dims = self.b, self.dims
@@ -124,7 +158,7 @@ class TrialLoop:
         b, t, listed = self.b, self.t, self._code(column.START_ROWS)
         for option in self._each_option():
             self._go_to(b.add(t, b.sext(b.load(b.gep(self.offers, [b.add(listed, option)])), I64)))
-            self._store_state(option, self._evaluate(self.program.start))
+            self._store_state(option, self._evaluate(self.program.start, option))
 
     def _before_choice(self) -> None:
         """Act on every trial, missed or not."""
@@ -140,34 +174,68 @@ class TrialLoop:
             # With the feedback known in each branch, a trial without any often costs nothing.
             for branch, feedback in zip(branches, (1, 0), strict=True):
                 with branch:
-                    self._update(*self.program.updates(feedback))
+                    self._update(self.program.updates(feedback))
 
-    def _update(self, chosen: dict[int, Expr], unchosen: dict[int, Expr]) -> None:
-        """Change the variables with these numbers, for the chosen option and for the others."""
-        learnt = self._evaluate_variables(chosen)
-        if unchosen:
-            # The next loop overwrites the chosen option too, so first take what the others read of
-            # it.
-            reads = [node for node in nodes(unchosen.values()) if node.op == "chosen_variable"]
-            taken = dict(zip(reads, self._evaluate(reads), strict=True))
-            for option in self._each_option():
-                self._store_variables(option, self._evaluate_variables(unchosen, option, taken))
+    def _update(self, updates: Updates) -> None:
+        """Change the state variables of the chosen option and of the others."""
+        chosen, unchosen, offered_only = updates
+        # Whatever is read of other options is taken before any of them changes.
+        with self._sharing([*chosen.values(), *unchosen.values()]):
+            learnt = self._evaluate_variables(chosen)
+            if unchosen:
+                rivals = (option for _, option in self._each_rival(self.choice))
+                for option in rivals if offered_only else self._each_option():
+                    self._store_variables(option, self._evaluate_variables(unchosen, option))
         self._store_variables(self.choice, learnt)
 
-    def _evaluate(
-        self, roots: Sequence[Expr], option: Any = None, known: dict[Expr, Any] | None = None
-    ) -> list[Any]:
+    @contextmanager
+    def _sharing(self, roots: Sequence[Expr]) -> Iterator[None]:
+        """Work out once, for the code within, the steps that are the same for every option."""
+        before, steps = self.common, common_steps(roots)
+        self.common = before | dict(zip(steps, self._evaluate(steps), strict=True))
+        yield
+        self.common = before
+
+    def _evaluate(self, roots: Sequence[Expr], option: Any = None) -> list[Any]:
         def read(node: Expr) -> Any:
             return self.m.vector(self._read(node, option))
 
-        return evaluate(roots, read, self.m.operate, self.hoisted | (known or {}))
+        roots, before = self._as_known(roots, option), self.common
+        for node in reductions(roots, self.hoisted | before):
+            self.common = self.common | {node: self._reduce(node)}
+        known, self.common = self.hoisted | self.common, before
+        return evaluate(roots, read, self.m.operate, known)
 
-    def _evaluate_variables(
-        self, variables: dict[int, Expr], option: Any = None, known: dict[Expr, Any] | None = None
-    ) -> dict[int, Any]:
-        return dict(
-            zip(variables, self._evaluate(list(variables.values()), option, known), strict=True)
-        )
+    def _as_known(self, roots: Sequence[Expr], option: Any) -> Sequence[Expr]:
+        """Simplify by an option's attributes, where the code is written out for that option."""
+        if not (self.dims.attributes and isinstance(option, ir.Constant)):
+            return roots
+        numbers = enumerate(self.dims.attributes)
+        return for_option(roots, {("attribute", i): own[option.constant] for i, own in numbers})
+
+    def _reduce(self, node: Expr) -> Any:
+        """Add up, or take the largest, over the options that meet a condition."""
+        b, m, (quantity, condition) = self.b, self.m, node.args
+        nothing = 0 if node.op == "sum" else -math.inf
+        result, steps = m.variable(nothing), [quantity, condition]
+        if condition.is_leaf("trial", "chosen") and self.choice.type == I64:
+            return self._evaluate([quantity], self.choice)[0]
+        options = self._each_option()
+        if condition.is_leaf("trial", "offered") or condition.is_leaf("trial", "chosen"):
+            options = (option for _, option in self._each_offered())
+            steps = for_option(steps, {("trial", "offered"): 1})
+        with self._sharing(steps):
+            for option in options:
+                if not self._as_known(steps, option)[1].is_leaf("number", 0):
+                    value, counts = self._evaluate(steps, option)
+                    term = m.operate("where", counts, value, m.vector(nothing))
+                    b.store(
+                        (m.add if node.op == "sum" else m.maximum)(term, b.load(result)), result
+                    )
+        return m.select(m.test(b.load(result), "==", -math.inf), 0, b.load(result))
+
+    def _evaluate_variables(self, variables: dict[int, Expr], option: Any = None) -> dict[int, Any]:
+        return dict(zip(variables, self._evaluate(list(variables.values()), option), strict=True))
 
     def _read(self, node: Expr, option: Any) -> Any:
         b, dims = self.b, self.dims
@@ -186,6 +254,14 @@ class TrialLoop:
             case ((("variable" | "chosen_variable") as kind), name):
                 owner = option if kind == "variable" else self.choice
                 return b.load(self._variable(owner, self.program.variables.index(name)))
+            case "attribute", index:
+                return b.load(b.gep(self._attribute(index), [I64(0), option]))
+            case "trial", "stage":
+                return self._code(column.STAGE)
+            case "trial", "gain":
+                return self._real(I64(1 + (dims.gain or 0)))
+            case "trial", "chosen":
+                return self.m.operate("eq", self.choice, option)
             case "trial", "n_options":
                 return dims.n_options
             case "trial", "n_offered":
@@ -199,6 +275,11 @@ class TrialLoop:
             case "trial", "offered":
                 return 1 if dims.all_offered else self._is_offered(option)
         return self.trial[node.key]
+
+    def _attribute(self, index: int) -> Any:
+        numbers, name = self.dims.attributes[index], f"attribute{index}"
+        array = ir.Constant(ir.ArrayType(F64, len(numbers)), numbers)
+        return self.b.module.globals.get(name) or cgutils.global_constant(self.b, name, array)
 
     def _is_offered(self, option: Any) -> Any:
         b = self.b
@@ -251,7 +332,8 @@ class TrialLoop:
         """Emit a loop around the caller's ``for`` body, or repeat the body if the loop is short."""
         first = I64(0) if first is None else first
         size = len(self.program.variables) * self.m.width
-        if isinstance(stop, ir.Constant) and stop.constant * size <= _MOST_UNROLLED:
+        most = _MOST_WITH_ATTRIBUTES if self.dims.attributes else _MOST_UNROLLED
+        if isinstance(stop, ir.Constant) and stop.constant * size <= most:
             yield from map(I64, range(first.constant, stop.constant))
         else:
             with cgutils.for_range(self.b, stop, start=first) as loop:
@@ -265,3 +347,17 @@ class TrialLoop:
         """Go through the offer's positions, each with its option."""
         for position in self._range(self.n_offered):
             yield position, self._offered(position)
+
+    def _each_rival(self, option: Any) -> Iterator[tuple[Any, Any]]:
+        """Go through the rest of the offer, from 1, with no branch for the processor to guess."""
+        b = self.b
+        offered = (lambda position: position) if self.dims.all_offered else self._offered
+        first = offered(I64(0))
+        for position in self._range(self.n_offered, I64(1)):
+            other = offered(position)
+            if self.dims.n_offered == 2:
+                yield position, b.xor(b.xor(first, other), option)
+            else:
+                rival = b.select(b.icmp_signed("==", other, option), first, other)
+                rival.set_metadata("unpredictable", b.module.add_metadata([]))
+                yield position, rival

@@ -1,70 +1,130 @@
 """Choice rules: how values become choice probabilities."""
 
+import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from bayesrl.modeling.expression import Expr, Value, leaf
+from bayesrl.errors import ModelError
+from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves
 from bayesrl.modeling.maths import exp, log, where
-from bayesrl.modeling.parameters import Parameter
+from bayesrl.modeling.mistakes import recording
+from bayesrl.modeling.parameters import Parameter, check_declared
+from bayesrl.modeling.trial import BEFORE_CHOICE, placeholders
 
 # Values this close, relative to their size, tie under a greedy rule: rounding must not decide.
 TIE_TOLERANCE = 1e-12
+# Stands for the learning rule's value of an option.
+VALUE = leaf("trial", "value")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ChoiceRule:
-    """A softmax or a greedy choice among the offered options, mixed with random lapses.
+    """A recorded choice rule. Make your own with `choice_rule`.
 
     Attributes
     ----------
     name, description : str
     parameters : tuple of Parameter
-    theta : callable or None
-        The softmax's inverse temperature, from the parameters; None takes the highest value.
-    lapse : callable
+    logit : Expr
+        The log of an option's weight. The offered options share the probability by their weights.
+    lapse : Expr
         The probability of choosing evenly among the offered options instead.
+    greedy : bool
+        Whether the highest logit takes all.
     """
 
     name: str
     description: str
     parameters: tuple[Parameter, ...] = ()
-    theta: Callable[[Any], Value] | None = None
-    lapse: Callable[[Any], Value] = lambda p: 0.0
+    logit: Expr = VALUE
+    lapse: Expr = field(default=as_expr(0))
+    greedy: bool = False
+
+    def __repr__(self) -> str:
+        return f"<choice rule {self.name}({', '.join(p.name for p in self.parameters)})>"
 
 
-def _from_consistency(p: Any) -> Value:
-    return 3**p.c - 1
+def choice_rule(
+    *parameters: Parameter, log_weight: bool = False
+) -> Callable[[Callable[..., Value]], ChoiceRule]:
+    """Turn a function ``(value, trial, p)`` that gives one option's weight into a choice rule.
+
+    The offered options are chosen in proportion to their weights, so a probability will do. A
+    learning rule's bias, perseveration and a side bias each multiply the weight by their exp.
+
+    Parameters
+    ----------
+    *parameters : Parameter
+    log_weight : bool
+        Whether the function gives the weight's logarithm, which is faster and cannot overflow.
+
+    Returns
+    -------
+    callable
+        A decorator. Give its result to `get_model` as the ``choice_rule``.
+    """
+    check_declared(parameters, "choice_rule")
+
+    def record(function: Callable[..., Value]) -> ChoiceRule:
+        with recording(function):
+            p = placeholders("p", "parameter", [parameter.name for parameter in parameters])
+            weight = as_expr(function(VALUE, BEFORE_CHOICE, p))
+            used = leaves([weight])
+            if unused := [q.name for q in parameters if ("parameter", q.name) not in used]:
+                raise ModelError(f"{function.__name__} never uses its parameter {unused[0]!r}.")
+            summary = (inspect.getdoc(function) or function.__name__).partition("\n")[0].rstrip(".")
+            return ChoiceRule(
+                function.__name__, summary, parameters, weight if log_weight else log(weight)
+            )
+
+    return record
 
 
 _C = Parameter("c", 0, 5, "choice consistency; 0 is random")
 _LAPSE = Parameter("lapse", 0, 1, "share of random choices")
+_P = placeholders("p", "parameter", ["c", "beta", "lapse", "epsilon"])
+_CONSISTENT = (3**_P.c - 1) * VALUE
 
 CHOICE_RULES = {
     rule.name: rule
     for rule in (
-        ChoiceRule("softmax", "softmax with θ = 3^c − 1", (_C,), _from_consistency),
+        ChoiceRule("softmax", "softmax with θ = 3^c − 1", (_C,), _CONSISTENT),
         ChoiceRule(
             "softmax_beta",
             "softmax with θ = beta",
             (Parameter("beta", 0, 50, "inverse temperature"),),
-            lambda p: p.beta,
+            _P.beta * VALUE,
         ),
         ChoiceRule(
             "softmax_lapse",
             "softmax with θ = 3^c − 1, and random lapses",
             (_C, _LAPSE),
-            _from_consistency,
-            lambda p: p.lapse,
+            _CONSISTENT,
+            _P.lapse,
         ),
-        ChoiceRule("softmax_plain", "softmax with θ = 1", theta=lambda p: 1.0),
+        ChoiceRule("softmax_plain", "softmax with θ = 1"),
+        ChoiceRule(
+            "softmax_plain_lapse",
+            "softmax with θ = 1, and random lapses",
+            (_LAPSE,),
+            lapse=_P.lapse,
+        ),
+        ChoiceRule(
+            "matching_lapse",
+            "probabilities in proportion to the values, and random lapses",
+            (_LAPSE,),
+            log(VALUE),
+            _P.lapse,
+        ),
         ChoiceRule(
             "epsilon_greedy",
             "the highest value, or with probability epsilon any offered option",
             (Parameter("epsilon", 0, 1, "share of random choices"),),
-            lapse=lambda p: p.epsilon,
+            lapse=_P.epsilon,
+            greedy=True,
         ),
-        ChoiceRule("greedy", "always the highest value, ties split evenly"),
+        ChoiceRule("greedy", "always the highest value, ties split evenly", greedy=True),
     )
 }
 
@@ -84,8 +144,9 @@ PERSEVERATION = (
     Parameter("stickiness", -10, 10, "pull towards recently chosen options; below 0, away"),
     Parameter("habit_rate", 0, 1, "how fast the choice trace moves; 1 keeps the last choice only"),
 )
+SIDE_BIAS = Parameter("side_bias", None, None, "pull towards the first position, in log odds")
 
 
 def learn_habit(habit: Expr, p: Any) -> Expr:
-    """Move an option's choice trace towards 1 when it is chosen and towards 0 when it is not."""
-    return habit + p.habit_rate * (leaf("trial", "chosen") - habit)
+    """Move the choice traces of a state's options: the chosen one's to 1, the others' to 0."""
+    return habit + p.habit_rate * leaf("trial", "in_state") * (leaf("trial", "chosen") - habit)

@@ -13,9 +13,12 @@ from typing import Any, NoReturn
 
 from bayesrl.errors import ModelError
 
+# These take a quantity and a condition, both of one option, and combine all that meet it.
+REDUCTIONS = ("sum", "max")
 ARITY = {
     **dict.fromkeys(["exp", "log", "sqrt", "abs", "ndtr"], 1),
     **dict.fromkeys(["add", "sub", "mul", "div", "pow", "lt", "le", "eq"], 2),
+    **dict.fromkeys(REDUCTIONS, 2),
     "where": 3,
 }
 
@@ -127,6 +130,8 @@ def apply(op: str, *operands: Any) -> Expr:
         return last
     if op in _EXACT and first.op == last.op == "number":
         return as_expr(_EXACT[op](first.key, last.key))
+    if op in REDUCTIONS and (first.is_leaf("number", 0) or last.is_leaf("number", 0)):
+        return as_expr(0)
     if op == "mul" and (first.is_leaf("number", 0) or last.is_leaf("number", 0)):
         return as_expr(0)
     if op in _NEUTRAL and last.is_leaf("number", _NEUTRAL[op]):
@@ -182,8 +187,48 @@ def evaluate[T](
 
 
 def substitute(roots: Sequence[Expr], replacements: Mapping[Leaf, Value]) -> list[Expr]:
-    """Rebuild the roots with some placeholders replaced."""
-    return evaluate(roots, lambda node: as_expr(replacements.get((node.op, node.key), node)), apply)
+    """Rebuild the roots with some placeholders replaced. Steps that read none stay themselves."""
+    return _rewrite(roots, replacements, ())
+
+
+def for_option(roots: Sequence[Expr], replacements: Mapping[Leaf, Value]) -> list[Expr]:
+    """Substitute what holds of one option, and so leave alone the reductions over all options."""
+    return _rewrite(roots, replacements, reductions(roots))
+
+
+def _rewrite(
+    roots: Sequence[Expr], replacements: Mapping[Leaf, Value], closed: Iterable[Expr]
+) -> list[Expr]:
+    new: dict[int, Expr] = {}
+    for node in nodes(roots, closed):
+        if not node.args and (node.op, node.key) in replacements:
+            new[id(node)] = as_expr(replacements[node.op, node.key])
+        elif any(id(arg) in new for arg in node.args):
+            new[id(node)] = apply(node.op, *(new.get(id(arg), arg) for arg in node.args))
+    return [new.get(id(root), root) for root in roots]
+
+
+def reductions(roots: Iterable[Expr], known: Iterable[Expr] = ()) -> list[Expr]:
+    """List the sums and maxima over options behind the roots, inner ones first."""
+    return [node for node in nodes(roots, known) if node.op in REDUCTIONS]
+
+
+def common_steps(roots: Sequence[Expr]) -> list[Expr]:
+    """Find the largest steps behind the roots that are the same for every option."""
+    own: set[int] = set()
+    found: dict[int, Expr] = {}
+    for node in nodes(roots, reductions(roots)):
+        if _is_an_options_own(node) or any(id(arg) in own for arg in node.args):
+            own.add(id(node))
+            found |= {id(arg): arg for arg in node.args if id(arg) not in own}
+    return [*found.values(), *(root for root in roots if id(root) not in own)]
+
+
+def _is_an_options_own(node: Expr) -> bool:
+    marks = ("chosen", "offered", "in_state", "shown", "outcome")
+    return node.op in ("variable", "trait", "attribute") or (
+        node.op == "trial" and node.key in marks
+    )
 
 
 def encode(roots: Sequence[Expr]) -> dict[str, list[Any]]:
@@ -205,6 +250,8 @@ def decode(data: Mapping[str, list[Any]]) -> list[Expr]:
             built.append(Expr(op, tuple(built[position] for position in rest)))
         elif op == "number":
             built.append(as_expr(*rest))
+        elif op in ("fact", "trait"):
+            built.append(leaf(op, tuple(map(str, *rest))))
         elif (op := _FORMAT_1.get(op, op)) in ("parameter", "trial", "variable", "chosen_variable"):
             built.append(leaf(op, str(*rest)))
         else:

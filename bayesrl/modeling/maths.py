@@ -6,12 +6,13 @@ from bayesrl.modeling.expression import (
     Value,
     apply,
     as_expr,
+    for_option,
     leaf,
     leaves,
-    substitute,
 )
 
-__all__ = ["exp", "log", "maximum", "minimum", "of_chosen", "sigmoid", "sign", "sqrt", "where"]
+__all__ = ["exp", "log", "maximum", "minimum", "sigmoid", "sign", "sqrt", "where"]
+__all__ += ["largest", "mean", "of_chosen", "smallest", "softmax", "total"]
 
 
 def where(condition: Value, if_true: Value, if_false: Value) -> Expr:
@@ -54,17 +55,45 @@ def sigmoid(x: Value) -> Expr:
     return 1 / (1 + exp(-x))
 
 
+def total(x: Value, over: Value = 1) -> Expr:
+    """Add up ``x`` over the options for which a condition holds, such as ``trial.offered``."""
+    return apply("sum", x, over)
+
+
+def mean(x: Value, over: Value = 1) -> Expr:
+    """Average ``x`` over the options for which a condition holds; 0 if there are none."""
+    return total(x, over) / maximum(total(1, over), 1)
+
+
+def largest(x: Value, over: Value = 1) -> Expr:
+    """Give the largest ``x`` of the options for which a condition holds; 0 if there are none."""
+    return apply("max", x, over)
+
+
+def smallest(x: Value, over: Value = 1) -> Expr:
+    """Give the smallest ``x`` of the options for which a condition holds; 0 if there are none."""
+    return -largest(-x, over)
+
+
+def softmax(x: Value, over: Value | None = None) -> Expr:
+    """Give this option's share of exp(``x``) among some options, by default those on offer."""
+    over = leaf("trial", "offered") if over is None else over
+    weight = exp(where(over, x - largest(x, over), 0))
+    return where(over, weight * (1 / total(weight, over)), 0)
+
+
 def of_chosen(x: Value) -> Expr:
     """Give every option the value that ``x`` has for the chosen option.
 
     ``of_chosen(trial.reward - value)`` is the chosen option's prediction error.
     """
     x = as_expr(x)
-    view: dict[Leaf, Value] = {
-        ("trial", "chosen"): 1,
-        ("trial", "offered"): 1,
-        ("trial", "shown"): leaf("trial", "feedback"),
-        ("trial", "outcome"): leaf("trial", "reward"),
-    }
-    view |= {(op, key): leaf("chosen_variable", key) for op, key in leaves([x]) if op == "variable"}
-    return substitute([x], view)[0]
+    view: dict[Leaf, Value] = {("trial", name): 1 for name in ("chosen", "offered", "in_state")}
+    view["trial", "shown"] = leaf("trial", "feedback")
+    view["trial", "outcome"] = leaf("trial", "reward")
+    for op, key in leaves([x]):
+        if op == "variable":
+            view[op, key] = leaf("chosen_variable", key)
+        elif op == "trait":
+            view[op, key] = total(leaf(op, key), leaf("trial", "chosen"))
+    return for_option([x], view)[0]

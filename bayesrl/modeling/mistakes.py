@@ -1,8 +1,10 @@
 """Explaining a mistake in a user's model file."""
 
+import inspect
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from bayesrl.errors import ModelError
 from bayesrl.modeling.expression import NOT_NUMPY, Expr
@@ -25,6 +27,17 @@ def pointing_into(filename: str, first_line: int | None = None) -> Iterator[None
         located = ModelError(f"{where}: {_cause(error)}" + (f"\n    {line}" if line else ""))
         located.located = True  # type: ignore[attr-defined]
         raise located from None
+
+
+@contextmanager
+def recording(function: Callable[..., Any]) -> Iterator[None]:
+    """Refuse a rule's function unless it takes three arguments, and locate its mistakes."""
+    with pointing_into(function.__code__.co_filename, function.__code__.co_firstlineno):
+        try:
+            inspect.signature(function).bind("state", "trial", "p")
+        except TypeError:
+            raise ModelError("A rule takes three arguments: (value, trial, p).") from None
+        yield
 
 
 def _cause(error: Exception) -> str:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Literal
 
 import numpy as np
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
-from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, ChoiceRule
-from bayesrl.modeling.expression import leaves
+from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, SIDE_BIAS, VALUE, ChoiceRule
+from bayesrl.modeling.expression import Expr, leaf, leaves, substitute
 from bayesrl.modeling.parameters import Parameter, check_prior, is_number
 from bayesrl.modeling.priors import Prior
 from bayesrl.modeling.rule import BY_OFFER, INITIAL_VALUE, Rule
+from bayesrl.modeling.trial import POSITION
 from bayesrl.stats.rewards import middle_reward, ordinary, typical_gap
 
 
@@ -27,7 +29,7 @@ class Model:
 
     rule: Rule
     name: str
-    choice_rule: str
+    choice_rule: str | ChoiceRule
     perseveration: bool = False
     initial_value: float | Literal["fit", "offer"] | None = None
     reward_scale: float | None = None
@@ -36,6 +38,7 @@ class Model:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     priors: Mapping[str, Prior] = field(default_factory=dict)
     description: str = ""
+    side_bias: bool = False
     parameters: tuple[Parameter, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -44,7 +47,6 @@ class Model:
         shared = (self.shared,) if isinstance(self.shared, str) else tuple(self.shared)
         object.__setattr__(self, "priors", priors)
         object.__setattr__(self, "shared", shared)
-        object.__setattr__(self, "perseveration", bool(self.perseveration))
         object.__setattr__(self, "description", self.description or self.rule.description)
         declared = [
             *self.rule.parameters,
@@ -54,17 +56,21 @@ class Model:
                 else []
             ),
             *(PERSEVERATION if self.perseveration else ()),
+            *([SIDE_BIAS] if self.side_bias else []),
             *self.choice.parameters,
         ]
         self._check_names([parameter.name for parameter in declared])
         object.__setattr__(self, "parameters", tuple(map(self._configure, declared)))
 
     def _check_settings(self) -> None:
-        refuse_unknown([self.choice_rule], CHOICE_RULES, "Unknown choice rule", ModelError)
+        if not isinstance(self.choice_rule, ChoiceRule):
+            refuse_unknown([str(self.choice_rule)], CHOICE_RULES, "Unknown choice rule", ModelError)
         if not isinstance(self.shared, Iterable):
             raise ModelError("shared must name parameters, such as ['c'].")
-        if not isinstance(self.perseveration, bool | np.bool_):
-            raise ModelError("perseveration must be True or False.")
+        for name in ("perseveration", "side_bias"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise ModelError(f"{name} must be True or False.")
+            object.__setattr__(self, name, bool(getattr(self, name)))
         start = self.initial_value
         if not (start is None or is_number(start) or str(start) in ("fit", BY_OFFER)):
             raise ModelError(
@@ -76,14 +82,14 @@ class Model:
         if scale is not None and not (is_number(scale) and scale > 0):
             raise ModelError("reward_scale, which divides the rewards, must be a number above 0.")
         for name, ends in self.ranges.items():
-            if np.shape(ends) != (2,) or not all(map(is_number, ends)):
+            if np.shape(ends) != (2,) or not all(x is None or isinstance(x, Real) for x in ends):
                 raise ModelError(f"The range of {name} must be two numbers, such as (0, 1).")
 
     def _check_names(self, names: list[str]) -> None:
         if twice := [name for name in names if names.count(name) > 1]:
             raise ModelError(
                 f"{self.rule.name} has a parameter {twice[0]!r}, and so has its choice rule or "
-                "perseveration. Rename the learning rule's."
+                "a setting. Rename the learning rule's."
             )
         named = (*self.fixed, *self.shared, *self.ranges)
         refuse_unknown(named, names, f"{self.name} has no parameter", ModelError)
@@ -112,7 +118,20 @@ class Model:
     @property
     def choice(self) -> ChoiceRule:
         """The choice rule."""
-        return CHOICE_RULES[self.choice_rule]
+        rule = self.choice_rule
+        return rule if isinstance(rule, ChoiceRule) else CHOICE_RULES[rule]
+
+    @property
+    def logit(self) -> Expr:
+        """The log of an option's weight in the choice, before any perseveration."""
+        (logit,) = substitute([self.choice.logit], {(VALUE.op, VALUE.key): self.rule.value})
+        side = leaf("parameter", SIDE_BIAS.name) * (POSITION == 0) if self.side_bias else 0
+        return logit + self.rule.bias + side
+
+    @property
+    def expressions(self) -> list[Expr]:
+        """All that the model has recorded."""
+        return [*self.rule.expressions, self.logit]
 
     @property
     def free(self) -> tuple[Parameter, ...]:
@@ -124,9 +143,9 @@ class Model:
         """Whether the starting value has any part in the rule."""
         return ("parameter", INITIAL_VALUE) in leaves(self.rule.expressions)
 
-    def from_probits(self, probits: np.ndarray) -> np.ndarray:
+    def from_links(self, probits: np.ndarray) -> np.ndarray:
         """Map ``probits[..., free parameter]`` onto the parameters' ranges."""
-        values = [p.from_probit(probits[..., i]) for i, p in enumerate(self.free)]
+        values = [p.from_link(probits[..., i]) for i, p in enumerate(self.free)]
         return np.stack(values, axis=-1) if values else probits
 
     @property
@@ -163,7 +182,7 @@ class Model:
     def __repr__(self) -> str:
         summary = self.description.partition("\n")[0]
         lines = [f"{self.name}: {summary}".rstrip(": ")]
-        lines.append(f"  choice rule: {self.choice_rule} ({self.choice.description})")
+        lines.append(f"  choice rule: {self.choice.name} ({self.choice.description})")
         lines.append(f"  starting value: {self.initial_value_text}")
         scale = f"{self.reward_scale:g}" if self.reward_scale else "their typical gap"
         lines.append(f"  rewards divided by: {scale}")

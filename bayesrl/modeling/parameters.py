@@ -1,6 +1,7 @@
 """A parameter's range, priors and role, in one place."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Literal
@@ -10,10 +11,13 @@ from scipy.special import ndtr, ndtri
 
 from bayesrl.errors import ModelError
 from bayesrl.modeling.expression import Expr, apply
+from bayesrl.modeling.maths import exp, minimum
 from bayesrl.modeling.priors import Prior
 
 # Names that results use for their own columns and dimensions.
 _RESERVED = ("chain", "draw", "subject", "nll", "aic", "bic", "n_choices", "on_bound", "replace")
+# Keeps the products of a positive parameter finite, however far out a proposal goes.
+_LARGEST_LOG = 30.0
 _TAILS, _PRIOR_DRAWS = (0.025, 0.975), 20_000
 
 
@@ -21,18 +25,19 @@ _TAILS, _PRIOR_DRAWS = (0.025, 0.975), 20_000
 class Parameter:
     """One parameter of a model.
 
-    A subject's value is ``lower + (upper - lower) * Phi(z)``, with ``z ~ Normal(mu, sigma)``.
+    A subject has ``z ~ Normal(mu, sigma)``. Their value is ``lower + (upper - lower) * Phi(z)``;
+    with no upper end it is ``lower + exp(z)``, and with no end at all it is ``z``.
 
     Parameters
     ----------
     name : str
         What the rule calls it: ``p.<name>``.
-    lower, upper : float
-        Its range.
+    lower, upper : float or None
+        Its range. None or infinity leaves the upper end open, or both.
     description : str
         A few words on what it means.
     mu, sigma : Prior or str
-        Priors on the group's mean and standard deviation, on the probit scale.
+        Priors on the group's mean and standard deviation, on the scale of ``z``.
     fixed : float, optional
         A value for everyone, which is then not fitted.
     shared : bool
@@ -42,8 +47,8 @@ class Parameter:
     """
 
     name: str
-    lower: float = 0.0
-    upper: float = 1.0
+    lower: Any = 0.0
+    upper: Any = 1.0
     description: str = ""
     _: KW_ONLY
     mu: Prior | str = "Normal(0, 1)"
@@ -59,9 +64,16 @@ class Parameter:
                 f"{name!r} cannot name a parameter. Use a Python name that does not start with "
                 f"_, mu_ or sigma_ and is none of {', '.join(_RESERVED)}."
             )
-        ends = (self.lower, self.upper)
-        if not (all(map(is_number, ends)) and 0 < self.upper - self.lower < math.inf):
-            raise ModelError(f"The range of {name} must be two finite numbers, the lower first.")
+        for key, end in {"lower": -math.inf, "upper": math.inf}.items():
+            if getattr(self, key) is None:
+                object.__setattr__(self, key, end)
+        lower, upper = self.lower, self.upper
+        numbers = isinstance(lower, Real) and isinstance(upper, Real) and lower < upper
+        if not numbers or (math.isinf(lower) and math.isfinite(upper)):
+            raise ModelError(
+                f"The range of {name} must be two numbers, the lower first. The upper end may be "
+                "None, or both may."
+            )
         if self.fixed is not None and not is_number(self.fixed):
             raise ModelError(f"{name} must be fixed at a number, not at {self.fixed!r}.")
         if self.fixed is not None and not self.lower <= self.fixed <= self.upper:
@@ -79,7 +91,14 @@ class Parameter:
     @property
     def range_text(self) -> str:
         """The range, as it is printed."""
-        return f"[{self.lower:g}, {self.upper:g}]"
+        return f"[{self.lower:g}, {self.upper:g}]".replace("[-inf", "(−∞").replace("inf]", "∞)")
+
+    @property
+    def link(self) -> Literal["probit", "log", "identity"]:
+        """The scale on which subjects are normally distributed."""
+        return (
+            "probit" if self.upper < math.inf else "log" if self.lower > -math.inf else "identity"
+        )
 
     @property
     def implied_text(self) -> str:
@@ -91,22 +110,42 @@ class Parameter:
             text += f" and a person's value {self.span_text(np.quantile(own, _TAILS), 2)}"
         return f"{text} (95%)"
 
-    def span_text(self, probits: np.ndarray, digits: int = 3) -> str:
-        """Write an interval of probits on the parameter's own scale."""
-        places = max(0, digits - 1 - math.floor(math.log10((self.upper - self.lower) * 0.999)))
-        return " to ".join(f"{x:z.{places}f}" for x in self.from_probit(probits))
+    def span_text(self, linked: np.ndarray, digits: int = 3) -> str:
+        """Write an interval on the link's scale as one on the parameter's own."""
+        width = self.upper - self.lower if self.link == "probit" else 10
+        places = max(0, digits - 1 - math.floor(math.log10(width * 0.999)))
+        return " to ".join(f"{x:z.{places}f}" for x in self.from_link(linked))
 
-    def from_probit(self, probit: Any) -> Any:
-        """Map a number, array or recorded quantity from the probit scale onto the range."""
-        return self.from_unit(apply("ndtr", probit) if isinstance(probit, Expr) else ndtr(probit))
+    def from_link(self, z: Any) -> Any:
+        """Map a number, array or recorded quantity from the link's scale onto the range."""
+        recorded = isinstance(z, Expr)
+        if self.link == "probit":
+            return self.from_unit(apply("ndtr", z) if recorded else ndtr(z))
+        if self.link == "identity":
+            return z
+        bounded = minimum(z, _LARGEST_LOG) if recorded else np.minimum(z, _LARGEST_LOG)
+        return self.lower + (exp(bounded) if recorded else np.exp(bounded))
 
-    def to_probit(self, value: Any) -> Any:
-        """Undo `from_probit`."""
-        return ndtri((value - self.lower) / (self.upper - self.lower))
+    def to_link(self, value: Any) -> Any:
+        """Undo `from_link`."""
+        if self.link == "probit":
+            return ndtri((value - self.lower) / (self.upper - self.lower))
+        return np.log(value - self.lower) if self.link == "log" else value
 
-    def from_unit[T](self, share: T) -> T:
-        """Map a number, array or recorded quantity in [0, 1] onto the range."""
-        return self.lower + (self.upper - self.lower) * share  # type: ignore[operator, return-value]
+    def from_unit(self, share: Any) -> Any:
+        """Map a share in [0, 1] onto the range: evenly, or if that is open by a normal quantile."""
+        if self.link != "probit":
+            return self.from_link(ndtri(share))
+        return self.lower + (self.upper - self.lower) * share
+
+
+def check_declared(parameters: Sequence[object], decorator: str) -> None:
+    """Refuse a decorator's arguments unless they are parameters."""
+    if not all(isinstance(parameter, Parameter) for parameter in parameters):
+        raise ModelError(
+            f'Write @{decorator}(Parameter("alpha", 0, 1), ...) with a Parameter for each '
+            f"parameter, or @{decorator}() if there are none."
+        )
 
 
 def is_number(value: object) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
-from bayesrl.modeling.choice import CHOICE_RULES
+from bayesrl.modeling.choice import CHOICE_RULES, ChoiceRule
 from bayesrl.modeling.mistakes import pointing_into
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.rule import Rule
@@ -41,11 +41,13 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
     ----------
     model : str, Path, Rule or Model
         A built-in model's name, the path of a ``.py`` file, or a rule or model itself. Text may
-        go on with a choice rule, perseveration or a fixed parameter to free, as in
+        go on with a choice rule, perseveration, side_bias or a fixed parameter to free, as in
         ``"delta+epsilon_greedy"`` or ``"kalman+bonus"``.
     **settings
-        choice_rule : str
-            softmax, softmax_beta, softmax_lapse, softmax_plain, epsilon_greedy or greedy.
+        choice_rule : str, Path or ChoiceRule
+            A built-in one's name, as `bayesrl models` lists them, or your own or its file.
+        side_bias : bool
+            Add a pull towards whichever option is in the first position.
         perseveration : bool
             Add a pull towards recently chosen options.
         initial_value : float, "fit" or "offer"
@@ -80,6 +82,15 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
             f"{model!r} is not a model. Give a model's name, the path of its file, or a function "
             "decorated with @learning_rule(...)."
         )
+    if str(settings.get("choice_rule")).lower().endswith(".py"):
+        found = _run(Path(settings["choice_rule"]).expanduser())
+        own = [x for x in found.values() if isinstance(x, ChoiceRule)]
+        if len(own) != 1:
+            raise ModelError(
+                f"{settings['choice_rule']} has {len(own)} choice rules. It needs one function "
+                "decorated with @choice_rule(...)."
+            )
+        settings["choice_rule"] = own[0]
     for key in ("fixed", "ranges", "priors"):
         if key in settings:
             if not isinstance(settings[key], Mapping):
@@ -90,7 +101,11 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
 
 def _find(text: str) -> Model:
     if text.lower().endswith(".py"):
-        return _from_file(Path(text).expanduser())
+        path, (base, _, last) = Path(text).expanduser(), text.rpartition("+")
+        if path.is_file() or not base or not Path(last).expanduser().is_file():
+            return _defined_in(_run(path), str(path))
+        model = _find(base)
+        return get_model(model, choice_rule=last, name=f"{model.name}+{Path(last).stem}")
     if "+" in text:
         base, _, addition = text.rpartition("+")
         model, addition = _find(base.strip()), addition.strip().lower()
@@ -101,7 +116,7 @@ def _find(text: str) -> Model:
                 if p.fixed is not None
             },
             **{name: {"choice_rule": name} for name in CHOICE_RULES},
-            "perseveration": {"perseveration": True},
+            **{name: {name: True} for name in ("perseveration", "side_bias")},
         }
         if addition not in changes:
             raise ModelError(f"Cannot add {addition!r} to a model. {suggest(addition, changes)}")
@@ -116,13 +131,12 @@ def _find(text: str) -> Model:
     return _defined_in(vars(module), inspect.getfile(module))
 
 
-def _from_file(path: Path) -> Model:
+def _run(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise ModelError(f"There is no model file {path}.")
     # Run the text itself: an import could serve byte code from before a quick edit.
     with pointing_into(str(path)):
-        namespace = runpy.run_path(str(path))
-    return _defined_in(namespace, str(path))
+        return runpy.run_path(str(path))
 
 
 def _defined_in(namespace: dict[str, Any], filename: str) -> Model:

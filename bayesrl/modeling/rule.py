@@ -3,65 +3,33 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
-from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
-from bayesrl.modeling.maths import of_chosen
-from bayesrl.modeling.mistakes import pointing_into
-from bayesrl.modeling.parameters import Parameter, is_number
-from bayesrl.wording import suggest
+from bayesrl.modeling.choice import ChoiceRule
+from bayesrl.modeling.expression import (
+    Expr,
+    Leaf,
+    Value,
+    as_expr,
+    for_option,
+    leaf,
+    leaves,
+    substitute,
+)
+from bayesrl.modeling.maths import of_chosen, where
+from bayesrl.modeling.mistakes import recording
+from bayesrl.modeling.parameters import Parameter, check_declared, is_number
+from bayesrl.modeling.trial import AFTER_CHOICE, BEFORE_CHOICE, Names, placeholders
 
 INITIAL_VALUE = "initial_value"
 # As a starting value: the middle of the rewards of each offered set.
 BY_OFFER: Final = "offer"
-_BEFORE_CHOICE = ("n_options", "n_offered")
-_AFTER_CHOICE = ("chosen", "reward", "offered", "feedback", "shown", "outcome")
-
-
-class Names:
-    """The ``p``, ``trial`` or ``state`` that a rule is given: quantities, read as attributes."""
-
-    _label: str
-    _values: dict[str, Value]
-    _added: frozenset[str]
-
-    def __init__(self, label: str, values: Mapping[str, Value], added: Iterable[str] = ()) -> None:
-        vars(self).update(_label=label, _values=dict(values), _added=frozenset(added))
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        if name not in self._values:
-            raise ModelError(f"{self._label}.{name} does not exist. {suggest(name, self._values)}")
-        return self._values[name]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        raise ModelError(
-            f"{self._label}.{name} cannot be assigned to. Use a variable of your own, and return "
-            "new variables in a dict."
-        )
-
-    __getitem__, __setitem__ = __getattr__, __setattr__
-
-    def __repr__(self) -> str:
-        return f"the whole of {self._label} ({', '.join(self._values)})"
-
-    def replace(self, **values: Value) -> Names:
-        """Copy with some quantities changed, to hand to another rule."""
-        # Another rule may have parameters that this one lacks, but it reads the same trial.
-        for name in values if self._label == "trial" else ():
-            getattr(self, name)
-        added = self._added | (values.keys() - self._values.keys())
-        return Names(self._label, self._values | values, added)
-
-
-def placeholders(label: str, op: str, names: Iterable[str]) -> Names:
-    """Make a namespace of placeholders."""
-    return Names(label, {name: leaf(op, name) for name in names})
+SCOPES = ("option", "state", "learner")
+NEEDS = ("two_options", "two_steps")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,6 +50,8 @@ class Rule:
         The default choice rule.
     max_trials : int or None
         The longest episode that the rule is right for.
+    needs : str
+        The kind of task that it is for.
     """
 
     name: str
@@ -93,8 +63,9 @@ class Rule:
     bias: Expr
     error: Expr
     initial_value: float | Literal["offer"] | None
-    choice_rule: str
+    choice_rule: str | ChoiceRule
     max_trials: int | None = None
+    needs: str = ""
     function: Callable[..., Any] | None = field(default=None)
 
     def __call__(self, state: Any, trial: Any, p: Any) -> Any:
@@ -123,14 +94,16 @@ class Rule:
 
 def learning_rule(
     *parameters: Parameter,
-    start: Callable[[Any], Any] | float | dict[str, float] | None = None,
+    start: Callable[..., Any] | float | dict[str, float] | None = None,
+    scope: Mapping[str, str] | None = None,
     value: Callable[[Any, Any, Any], Value] | None = None,
     bias: Callable[[Any, Any, Any], Value] | None = None,
     error: Callable[[Any, Any, Any], Value] | None = None,
     initial_value: float | Literal["offer"] | None = None,
     without_feedback: bool = False,
-    choice_rule: str = "softmax",
+    choice_rule: str | ChoiceRule = "softmax",
     max_trials: int | None = None,
+    needs: str = "",
 ) -> Callable[[Callable[..., Any]], Rule]:
     """Turn a function ``(state, trial, p)`` that updates one option into a learning rule.
 
@@ -144,6 +117,10 @@ def learning_rule(
         An option's first state: a number, a dict of named variables, or ``start(p)`` giving either.
         With a dict, the function reads ``state.<variable>`` and returns a dict of those that
         change. The default is ``p.initial_value``.
+        ``start(p, trial)`` can tell which option it is, and reads the trial of its first offer.
+    scope : dict of str to {"option", "state", "learner"}, optional
+        Whose each state variable is; by default an option's. A state's variable takes the chosen
+        option's new value for all that state's options, and the learner's for all options.
     value : callable, optional
         ``value(state, trial, p)`` is what the choice rule sees. The default is the first variable.
     bias : callable, optional
@@ -158,38 +135,33 @@ def learning_rule(
     without_feedback : bool
         Also run the function after choices without feedback, where ``trial.feedback`` and
         ``trial.reward`` are 0. By default such a trial changes nothing.
-    choice_rule : str
+    choice_rule : str or ChoiceRule
         The choice rule to use when none is named.
     max_trials : int, optional
         For a rule that is an approximation: episodes with more choices than this are refused.
+    needs : {"two_options", "two_steps"}, optional
+        Refuse offers of more than two; or also anything but two stages, the second with two states.
 
     Returns
     -------
     callable
         A decorator that gives a `Rule`, which works wherever a model does.
     """
-    if not all(isinstance(parameter, Parameter) for parameter in parameters):
-        raise ModelError(
-            'Write @learning_rule(Parameter("alpha", 0, 1), ...) with a Parameter for each '
-            "parameter, or @learning_rule() if there are none."
-        )
+    check_declared(parameters, "learning_rule")
+    refuse_unknown([needs] if needs else [], NEEDS, "A rule cannot need", ModelError)
     if initial_value not in (None, BY_OFFER) and not is_number(initial_value):
         raise ModelError("A rule's initial_value is a number. To fit it, tell get_model so.")
 
     def record(function: Callable[..., Any]) -> Rule:
-        with pointing_into(function.__code__.co_filename, function.__code__.co_firstlineno):
-            try:
-                inspect.signature(function).bind("state", "trial", "p")
-            except TypeError:
-                raise ModelError("A rule takes three arguments: (value, trial, p).") from None
+        with recording(function):
             names = [parameter.name for parameter in parameters]
             if len({*names, INITIAL_VALUE}) <= len(names):
                 raise ModelError(f"Parameters need distinct names, other than {INITIAL_VALUE}.")
             p = placeholders("p", "parameter", [*names, INITIAL_VALUE])
-            trial = placeholders("trial", "trial", _AFTER_CHOICE + _BEFORE_CHOICE)
-            offer = placeholders("trial", "trial", _BEFORE_CHOICE)
-            given = p.initial_value if start is None else start
-            begun = given(p) if callable(given) else given
+            trial, offer = AFTER_CHOICE, BEFORE_CHOICE
+            begun: Any = p.initial_value if start is None else start
+            if callable(begun):
+                begun = begun(*(p, offer)[: len(inspect.signature(begun).parameters)])
             if not (starts := _variables(begun)):
                 raise ModelError('start needs at least one variable, as in {"value": 0}.')
             first = leaf("variable", next(iter(starts)))
@@ -199,13 +171,14 @@ def learning_rule(
                 description=inspect.getdoc(function) or "",
                 parameters=parameters,
                 start=starts,
-                update=_updates(function(state, trial, p), starts, without_feedback),
+                update=_updates(function(state, trial, p), starts, scope or {}, without_feedback),
                 value=as_expr(value(state, offer, p)) if value else first,
                 bias=as_expr(bias(state, offer, p) if bias else 0),
                 error=of_chosen(error(state, trial, p) if error else trial.reward - first),
                 initial_value=initial_value,
                 choice_rule=choice_rule,
                 max_trials=max_trials,
+                needs=needs,
                 function=function,
             )
             _check_used(rule)
@@ -221,9 +194,20 @@ def _variables(state: Any) -> dict[str, Expr]:
     return {name: as_expr(variable) for name, variable in named.items()}
 
 
-def _updates(result: Any, starts: dict[str, Expr], without_feedback: bool) -> dict[str, Expr]:
+def _updates(
+    result: Any, starts: dict[str, Expr], scope: Mapping[str, str], without_feedback: bool
+) -> dict[str, Expr]:
     changed = _variables(result)
     refuse_unknown(changed, starts, "start does not give the state variable", ModelError)
+    refuse_unknown(scope, starts, "start does not give the state variable", ModelError)
+    refuse_unknown(scope.values(), SCOPES, "A state variable cannot belong to", ModelError)
+    for name in changed.keys() & scope.keys():
+        if scope[name] == "learner":
+            changed[name] = of_chosen(changed[name])
+        elif scope[name] == "state":
+            absent: dict[Leaf, Value] = {("trial", x): 0 for x in ("chosen", "offered", "in_state")}
+            (elsewhere,) = for_option([changed[name]], absent)
+            changed[name] = where(AFTER_CHOICE.in_state, of_chosen(changed[name]), elsewhere)
     kept = {name: leaf("variable", name) for name in starts}
     if without_feedback:
         return kept | changed
@@ -243,5 +227,8 @@ def _check_used(rule: Rule) -> None:
                 f"{rule.name} never uses its parameter {parameter.name!r}, so no data could "
                 "estimate it. Use it or remove it."
             )
-    if any(op == "chosen_variable" for op, _ in leaves([rule.value, rule.bias])):
-        raise ModelError("value and bias come before the choice, so they cannot use of_chosen.")
+    early = leaves([*rule.start.values(), rule.value, rule.bias])
+    if ("trial", "chosen") in early or any(op == "chosen_variable" for op, _ in early):
+        raise ModelError(
+            "start, value and bias come before the choice, so they cannot use of_chosen."
+        )

@@ -1,15 +1,17 @@
 """A model as JSON data, complete enough to run without its file."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
+from bayesrl.modeling.choice import ChoiceRule
 from bayesrl.modeling.expression import decode, encode
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.parameters import Parameter
+from bayesrl.modeling.parameters import Parameter, is_number
 from bayesrl.modeling.registry import SETTINGS
 from bayesrl.modeling.rule import Rule
 
-_PLAIN = ("name", "description", "initial_value", "choice_rule", "max_trials")
+_PLAIN = ("name", "description", "initial_value", "max_trials", "needs")
 
 
 def model_to_dict(model: Model) -> dict[str, Any]:
@@ -17,20 +19,18 @@ def model_to_dict(model: Model) -> dict[str, Any]:
     rule = model.rule
     start = model.initial_value
     return {
-        "rule": {key: getattr(rule, key) for key in _PLAIN},
-        "parameters": [
-            {field.name: getattr(p, field.name) for field in fields(p)}
-            | {"mu": str(p.mu), "sigma": str(p.sigma)}
-            for p in rule.parameters
-        ],
+        "rule": {key: getattr(rule, key) for key in _PLAIN}
+        | {"choice_rule": _choice_to_data(rule.choice_rule)},
+        "parameters": _parameters_to_data(rule.parameters),
         "traces": list(rule.start),
         "arithmetic": encode(rule.expressions),
         "settings": {key: getattr(model, key) for key in SETTINGS}
         | {
+            "choice_rule": _choice_to_data(model.choice_rule),
             "initial_value": start if start is None or isinstance(start, str) else float(start),
             "reward_scale": model.reward_scale and float(model.reward_scale),
             "fixed": {p.name: p.fixed for p in model.parameters if p.name in model.fixed},
-            "ranges": {name: [float(end) for end in ends] for name, ends in model.ranges.items()},
+            "ranges": {name: list(map(_end, ends)) for name, ends in model.ranges.items()},
             "priors": {name: str(prior) for name, prior in model.priors.items()},
         },
     }
@@ -40,6 +40,10 @@ def model_from_dict(data: dict[str, Any]) -> Model:
     """Rebuild the model that `model_to_dict` described."""
     *states, value, bias, error = decode(data["arithmetic"])
     variables = data["traces"]
+    own, settings = (
+        part | {"choice_rule": _choice_from_data(part["choice_rule"])}
+        for part in (data["rule"], data["settings"])
+    )
     rule = Rule(
         parameters=tuple(Parameter(**parameter) for parameter in data["parameters"]),
         start=dict(zip(variables, states[: len(variables)], strict=True)),
@@ -47,6 +51,34 @@ def model_from_dict(data: dict[str, Any]) -> Model:
         value=value,
         bias=bias,
         error=error,
-        **data["rule"],
+        **own,
     )
-    return Model(rule, **data["settings"])
+    return Model(rule, **settings)
+
+
+def _end(end: Any) -> float | None:
+    return float(end) if is_number(end) else None
+
+
+def _parameters_to_data(parameters: Iterable[Parameter]) -> list[dict[str, Any]]:
+    return [
+        {field.name: getattr(p, field.name) for field in fields(p)}
+        | {"lower": _end(p.lower), "upper": _end(p.upper), "mu": str(p.mu), "sigma": str(p.sigma)}
+        for p in parameters
+    ]
+
+
+def _choice_to_data(rule: str | ChoiceRule) -> Any:
+    if isinstance(rule, str):
+        return rule
+    parameters, arithmetic = _parameters_to_data(rule.parameters), encode([rule.logit, rule.lapse])
+    return [rule.name, rule.description, parameters, arithmetic, rule.greedy]
+
+
+def _choice_from_data(data: Any) -> str | ChoiceRule:
+    if isinstance(data, str):
+        return data
+    name, description, parameters, arithmetic, greedy = data
+    logit, lapse = decode(arithmetic)
+    declared = tuple(Parameter(**parameter) for parameter in parameters)
+    return ChoiceRule(name, description, declared, logit, lapse, greedy)

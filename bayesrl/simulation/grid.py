@@ -14,6 +14,7 @@ from bayesrl.errors import BayesrlError
 from bayesrl.jit import available_cores, thread_map
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.simulation.contingencies import automaton_of
 from bayesrl.simulation.loop import PLAYERS
 from bayesrl.simulation.player import Player
 from bayesrl.simulation.preparation import resolve_for_task
@@ -85,6 +86,11 @@ def simulate_grid(
     task, seed, runs = get_task(task), checked_seed(seed), checked_count("runs", runs)
     model, grid = resolve_for_task(get_model(model), task), parameter_grid(values)
     points = parameter_table(model, dict(grid.items()), grid.index)
+    if automaton_of(task, task.pairs):
+        raise BayesrlError(
+            "Cells of a grid share their offers and rewards, which in this task follow from the "
+            "choices. Use simulate with a parameter_grid."
+        )
     counts: dict[tuple[str, str], int] = {}
     names = [phase.name for phase in task.phases]
     wanted = names if phases is None else [phases] if isinstance(phases, str) else phases
@@ -124,7 +130,8 @@ def _total_probabilities(
     """Add up choice probabilities over some runs: [phase and offered set, option, point]."""
     trials = task_design(task, runs, rng)
     player = Player(Likelihood(trials, model), TaskRewards(task, trials))
-    cell = sets.get_indexer(pd.MultiIndex.from_frame(trials.table[["phase", "offered"]]))
+    offers = pd.Categorical(trials.offer_labels).take(trials.offered_set)
+    cell = sets.get_indexer(pd.MultiIndex.from_arrays([trials.table["phase"], offers]))
     noise = player.noise(rng, slice(None), 1)
     sums = np.zeros((len(sets), player.offered.shape[1], -(-len(points) // PLAYERS) * PLAYERS))
     for run in range(runs):

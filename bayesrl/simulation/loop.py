@@ -3,37 +3,43 @@
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 
 from bayesrl.engine.choice_loop import ChoiceLoop
-from bayesrl.engine.dimensions import FORCED, Dimensions
-from bayesrl.engine.program import Program
-from bayesrl.engine.vector_maths import I64
+from bayesrl.engine.dimensions import FORCED, NEW_EPISODE, Dimensions
+from bayesrl.engine.program import SETTINGS, Program, Updates
+from bayesrl.engine.vector_maths import I32, I64
 from bayesrl.modeling.expression import Expr, leaf
 
 # Each trial waits for the one before, so only more lanes keep the processor busy.
 PLAYERS = 32
-# A trial's fields. The last two come again, in turn, for each position in the offer.
-UNIFORM, THRESHOLD, CHOSEN, OUTCOME, PROBABILITY = range(5)
+# A trial's fields. The last two come again, in turn, for each place; and gains follow them all.
+UNIFORM, THRESHOLD, BRANCH, CHOSEN, OUTCOME, PROBABILITY = range(6)
 
 
-def count_fields(dims: Dimensions) -> int:
+def first_gain(n_places: int) -> int:
+    """Give the field of the first place's gain."""
+    return OUTCOME + 2 * n_places
+
+
+def count_fields(dims: Dimensions, n_places: int) -> int:
     """Count a trial's fields."""
-    return OUTCOME + 2 * dims.most_offered
+    return first_gain(n_places) + (0 if dims.gain is None else n_places)
 
 
 class SimulationLoop(ChoiceLoop):
     """Emits a loop that reads and writes ``out[trial, field, lane]``, a field each ``stride``.
 
     It reads a uniform random number and what each offered option would pay. It writes their
-    probabilities and the position chosen. A missed trial is passed over, and a forced one keeps its
+    probabilities and the place chosen. A missed trial is passed over, and a forced one keeps its
     choice. Where the probabilities are not wanted, a threshold of log((1 - u) / u), rather than 0,
     may spare working them out.
     """
 
-    known_rewards = False
+    known_rewards, lanes = False, PLAYERS
 
     def __init__(self, builder: ir.IRBuilder, program: Program, dims: Dimensions) -> None:
-        super().__init__(builder, program, dims, PLAYERS)
+        super().__init__(builder, program, dims, self.lanes)
 
     def _at_choice(self) -> None:
         b, m = self.b, self.m
@@ -45,7 +51,8 @@ class SimulationLoop(ChoiceLoop):
             for place, _, probability in self._each_probability():
                 b.store(probability, self._field(PROBABILITY, place), align=8)
         left = m.variable(b.load(self._field(UNIFORM), align=8))
-        position, choice, reward = (m.variable(0) for _ in range(3))
+        position, choice, reward, gain = (m.variable(0) for _ in range(4))
+        gains = first_gain(self.dims.n_contexts * self.dims.most_offered)
         variables = [m.variable(0) for _ in self.program.variables]
         # Each option takes over if those before it left some of the random number.
         for place, option in self._each_offered():
@@ -53,33 +60,41 @@ class SimulationLoop(ChoiceLoop):
             if self.dims.forced:
                 given = m.test(self.choice, "==", option)
                 reached = b.select(self._flag(FORCED), given, reached)
-            taken = [place, option, b.load(self._field(OUTCOME, place), align=8)]
+            taken = [self._place(place), option, b.load(self._field(OUTCOME, place), align=8)]
+            taken.append(
+                0 if self.dims.gain is None else b.load(self._field(gains, place, 1), align=8)
+            )
             taken += self._state(option)
-            for variable, value in zip([position, choice, reward, *variables], taken, strict=True):
+            for variable, value in zip(
+                [position, choice, reward, gain, *variables], taken, strict=True
+            ):
                 b.store(m.select(reached, value, b.load(variable)), variable)
             share = b.load(self._field(PROBABILITY, place), align=8)
             b.store(m.sub(b.load(left), share), left)
         self.choice = b.load(choice)
         self.chosen_state = dict(zip(self.program.variables, map(b.load, variables), strict=True))
-        self.reward = m.select(self.trial["feedback"], b.load(reward), 0)
+        paid = {"reward": reward, "gain": gain}
+        self.paid = {k: m.select(self.trial["feedback"], b.load(x), 0) for k, x in paid.items()}
         b.store(b.load(position), self._field(CHOSEN), align=8)
 
-    def _update(self, chosen: dict[int, Expr], unchosen: dict[int, Expr]) -> None:
-        m, learnt = self.m, self._evaluate_variables(chosen)
+    def _update(self, updates: Updates) -> None:
+        m, (chosen, unchosen, offered_only) = self.m, updates
         others = {i: unchosen.get(i, leaf("variable", self.program.variables[i])) for i in chosen}
         offered = (option for _, option in self._each_offered())
-        for option in self._each_option() if unchosen else offered:
-            picked = m.test(self.choice, "==", option)
-            passed_over = self._evaluate_variables(others, option)
-            new = {i: m.select(picked, learnt[i], passed_over[i]) for i in chosen}
-            self._store_variables(option, new)
+        with self._sharing([*chosen.values(), *others.values()]):
+            learnt = self._evaluate_variables(chosen)
+            for option in offered if offered_only else self._each_option():
+                picked = m.test(self.choice, "==", option)
+                passed_over = self._evaluate_variables(others, option)
+                new = {i: m.select(picked, learnt[i], passed_over[i]) for i in chosen}
+                self._store_variables(option, new)
 
     def _read(self, node: Expr, option: Any) -> Any:
         b, m = self.b, self.m
         if node.op == "chosen_variable":
             return self.chosen_state[node.key]
-        if node.is_leaf("trial", "reward"):
-            return self.reward
+        if node.op == "trial" and node.key in ("reward", "gain"):
+            return self.paid[node.key]
         if not node.is_leaf("trial", "outcome"):
             return super()._read(node, option)
         # An offered option's outcome is drawn; any other's is as recorded.
@@ -91,9 +106,56 @@ class SimulationLoop(ChoiceLoop):
             b.store(m.select(offered, drawn, b.load(outcome)), outcome)
         return b.load(outcome)
 
-    def _field(self, field: int, position: Any = None) -> Any:
+    def _place(self, position: Any) -> Any:
+        return position
+
+    def _field(self, field: int, position: Any = None, step: int = 2) -> Any:
+        b, n_places = self.b, self.dims.n_contexts * self.dims.most_offered
+        index = b.add(b.mul(self.t, I64(count_fields(self.dims, n_places))), I64(field))
+        if position is not None:
+            index = b.add(index, b.mul(self._place(position), I64(step)))
+        return self._lanes(self.out, b.mul(index, self.stride))
+
+
+class ContingentLoop(SimulationLoop):
+    """Plays a task in which earlier choices decide the context, and with it the offer.
+
+    Players then differ in their offers, so there is one lane. The packed `Automaton` follows the
+    settings, and a trial's offers are listed context by context.
+    """
+
+    every_option, lanes = True, 1
+
+    def _walk(self, first: Any, stop: Any) -> None:
+        self.where = cgutils.alloca_once_value(self.b, I64(0))
+        super()._walk(first, stop)
+
+    def _start_options(self) -> None:
         b = self.b
-        index = I64(field) if position is None else b.add(I64(field), b.mul(position, I64(2)))
-        first = b.mul(self.t, I64(count_fields(self.dims)))
-        offset = b.mul(b.add(first, index), self.stride)
-        return self._lanes(self.out, offset)
+        b.store(b.select(self._flag(NEW_EPISODE), I64(0), b.load(self.where)), self.where)
+        super()._start_options()
+
+    def _learn(self) -> None:
+        super()._learn()
+        b, lane = self.b, I32(0)
+        taken = (self.choice, b.load(self._field(BRANCH), align=8))
+        option, branch = (b.fptosi(b.extract_element(x, lane), I64) for x in taken)
+        b.store(
+            self._of_state(b.add(b.add(I64(1), b.mul(option, self._packed(I64(0)))), branch)),
+            self.where,
+        )
+
+    def _place(self, position: Any) -> Any:
+        return self.b.add(self.b.mul(self._of_state(I64(0)), I64(self.dims.most_offered)), position)
+
+    def _offered(self, position: Any) -> Any:
+        return super()._offered(self._place(position))
+
+    def _of_state(self, entry: Any) -> Any:
+        b = self.b
+        size = b.add(I64(1), b.mul(I64(self.dims.n_options), self._packed(I64(0))))
+        return self._packed(b.add(b.add(I64(1), b.mul(b.load(self.where), size)), entry))
+
+    def _packed(self, index: Any) -> Any:
+        b = self.b
+        return b.fptosi(b.load(b.gep(self.settings, [b.add(index, I64(len(SETTINGS)))])), I64)

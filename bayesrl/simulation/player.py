@@ -3,39 +3,61 @@
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from bayesrl.data.midpoints import offer_midpoints
 from bayesrl.data.trials import Trials
 from bayesrl.engine.calls import BoundLoop, run, run_all
+from bayesrl.engine.dimensions import OFFER_START
 from bayesrl.engine.evaluation import NAN_ADVICE
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.program import settings_of
 from bayesrl.errors import ModelError
 from bayesrl.jit import compiled
 from bayesrl.modeling.rule import BY_OFFER
+from bayesrl.simulation.contingencies import Automaton
 from bayesrl.simulation.loop import (
+    BRANCH,
     CHOSEN,
     OUTCOME,
     PLAYERS,
     PROBABILITY,
     THRESHOLD,
     UNIFORM,
+    ContingentLoop,
     SimulationLoop,
     count_fields,
+    first_gain,
 )
 from bayesrl.simulation.rewards import RewardSource
 
 
 class Noise(NamedTuple):
-    """All that is random in some runs: [trial, run] and [trial, position in the offer, run]."""
+    """All that is random in some runs.
+
+    Attributes
+    ----------
+    uniform, branch : ndarray
+        [trial, run]: what decides the choice, and an automaton's next state.
+    outcomes, gains : ndarray
+        [trial, place, run]. Where no gains are kept apart from the rewards, they have no places.
+    """
 
     uniform: np.ndarray
+    branch: np.ndarray
     outcomes: np.ndarray
+    gains: np.ndarray
 
     def rows(self, rows: slice) -> "Noise":
         """Keep some trials."""
-        return Noise(self.uniform[rows], self.outcomes[rows])
+        return Noise(*(part[rows] for part in self))
+
+
+class Played(NamedTuple):
+    """Some runs, [trial, run]: the option or -1, the reward or NaN, and the chosen place."""
+
+    choice: np.ndarray
+    reward: np.ndarray
+    place: np.ndarray
 
 
 class Player:
@@ -43,23 +65,22 @@ class Player:
 
     Attributes
     ----------
-    offered : ndarray
-        [row, position in the offer], padded with -1.
     shown : ndarray or None
         [row, option]: whether its outcome is shown when it is not chosen.
     """
 
     def __init__(self, likelihood: Likelihood, rewards: RewardSource) -> None:
         trials = likelihood.trials
-        self.offered = trials.offered_options
+        self.offered, automaton = rewards.offered, rewards.automaton
         if likelihood.model.initial_value == BY_OFFER and rewards.kind == "task":
             # The trials' own rewards may be stand-ins.
             paid = rewards.draw(np.random.default_rng(0), slice(None), 1)[..., 0]
-            paid[self.offered < 0] = np.nan
+            paid[(self.offered < 0) | np.isnan(trials.reward[:, None])] = np.nan
             likelihood = likelihood.with_midpoints(offer_midpoints(trials, paid))
         self.likelihood, self.rewards = likelihood, rewards
         self.scale = float(settings_of(likelihood.model)["reward_scale"])
-        self.bound, self.shown = likelihood.bind(SimulationLoop), None
+        self.lanes, self.shown = 1 if automaton else PLAYERS, None
+        self.bound = self._contingent(automaton) if automaton else likelihood.bind(SimulationLoop)
         if trials.outcomes is not None:
             rows = np.arange(len(trials))
             self.shown = ~np.isnan(trials.outcomes)
@@ -72,33 +93,46 @@ class Player:
                 reals[:, -trials.n_options :] = self.shown
                 self.bound = self.bound._replace(reals=reals)
 
+    def _contingent(self, automaton: Automaton) -> BoundLoop:
+        bound = self.likelihood.bind(ContingentLoop, automaton.n_contexts)
+        codes = bound.codes.copy()
+        codes[:, OFFER_START] = len(bound.offers) + self.offered.shape[1] * np.arange(len(codes))
+        offers = np.append(bound.offers, self.offered).astype(np.int32)
+        return bound._replace(
+            codes=codes, offers=offers, settings=np.append(bound.settings, automaton.packed())
+        )
+
     def noise(self, rng: np.random.Generator, rows: slice, runs: int) -> Noise:
         """Draw independent runs of whole subjects' rows."""
-        outcomes = self.rewards.draw(rng, rows, runs)
-        return Noise(rng.random((len(outcomes), runs)), outcomes)
+        if self.likelihood.trials.gain is None:
+            outcomes = self.rewards.draw(rng, rows, runs)
+            gains = outcomes[:, :0]
+        else:
+            outcomes, gains = self.rewards.draw_with_gains(rng, rows, runs)
+        uniform, automaton = rng.random((len(outcomes), runs)), self.rewards.automaton
+        branch = (
+            rng.integers(automaton.following.shape[2], size=uniform.shape)
+            if automaton
+            else np.broadcast_to(0, uniform.shape)
+        )
+        return Noise(uniform, branch, outcomes, gains)
 
-    def play(self, subject: int, points: np.ndarray, noise: Noise) -> tuple[np.ndarray, np.ndarray]:
-        """Play one run of the noise at each of ``points[run, input]``.
-
-        Returns
-        -------
-        choice, reward : ndarray
-            [trial, run]: -1 on a missed trial, and NaN without feedback.
-        """
+    def play(self, subject: int, points: np.ndarray, noise: Noise) -> Played:
+        """Play one run of the noise at each of ``points[run, input]``."""
         trials, runs = self.likelihood.trials, len(points)
         assert noise.uniform.shape[1] == runs
         rows, points = trials.rows(subject), self._checked(subject, points, noise)
-        fields = self._fields(noise, -(-runs // PLAYERS) * PLAYERS)
-        run_all(self.bound, subject, points[None], fields[None], PLAYERS)
-        if np.isnan(fields[:, PROBABILITY, :runs]).any():
+        fields = self._fields(noise, -(-runs // self.lanes) * self.lanes)
+        run_all(self.bound, subject, points[None], fields[None], self.lanes)
+        offered = self.offered[rows]
+        if np.isnan(fields[:, PROBABILITY : first_gain(offered.shape[1]) : 2, :runs]).any():
             raise self.not_a_number()
         # Indices into flattened arrays are the fastest.
-        offered = self.offered[rows]
         place = fields[:, CHOSEN, :runs].astype(np.intp)
-        place += np.arange(0, offered.size, offered.shape[1])[:, None]
-        choice, reward = offered.take(place), noise.outcomes.take(place * runs + np.arange(runs))
+        flat = place + np.arange(0, offered.size, offered.shape[1])[:, None]
+        choice, reward = offered.take(flat), noise.outcomes.take(flat * runs + np.arange(runs))
         choice[trials.choice[rows] < 0], reward[np.isnan(trials.reward[rows])] = -1, np.nan
-        return choice, reward
+        return Played(choice, reward, place)
 
     def tally(
         self, subject: int, points: np.ndarray, noise: Noise, cell: np.ndarray, sums: np.ndarray
@@ -108,7 +142,9 @@ class Player:
         A trial whose cell is -1 is not counted. The last axis of ``sums`` holds the points, and
         room for a whole number of `PLAYERS`.
         """
-        assert sums.shape[2] % PLAYERS == 0 and sums.shape[2] >= len(points)
+        assert (
+            self.lanes == PLAYERS and sums.shape[2] % PLAYERS == 0 and sums.shape[2] >= len(points)
+        )
         points = self._checked(subject, points, noise)
         fields, u = self._fields(noise, PLAYERS), noise.uniform[:, :1]
         fields[..., 1:] = fields[..., :1]
@@ -124,9 +160,15 @@ class Player:
     def _fields(self, noise: Noise, lanes: int) -> np.ndarray:
         """Lay out the noise for the loop, a run a lane."""
         n_trials, runs = noise.uniform.shape
-        fields = np.zeros((n_trials, count_fields(self.likelihood.dims), lanes))
-        fields[:, UNIFORM, :runs] = noise.uniform
-        np.divide(noise.outcomes, self.scale, out=fields[:, OUTCOME::2, :runs])
+        dims, n_places = self.likelihood.dims, self.offered.shape[1]
+        fields, gains = (
+            np.zeros((n_trials, count_fields(dims, n_places), lanes)),
+            first_gain(n_places),
+        )
+        fields[:, UNIFORM, :runs], fields[:, BRANCH, :runs] = noise.uniform, noise.branch
+        np.divide(noise.outcomes, self.scale, out=fields[:, OUTCOME:gains:2, :runs])
+        if dims.gain is not None:
+            np.divide(noise.gains, self.scale, out=fields[:, gains:, :runs])
         return fields
 
     def _checked(self, subject: int, points: np.ndarray, noise: Noise) -> np.ndarray:
@@ -139,7 +181,7 @@ class Player:
 
 @compiled
 def _tally(
-    likelihood: BoundLoop,
+    loop: BoundLoop,
     subject: int,
     points: np.ndarray,
     fields: np.ndarray,
@@ -151,7 +193,7 @@ def _tally(
         for lane in range(PLAYERS):
             for i in range(points.shape[1]):
                 lanes[i, lane] = points[min(first + lane, len(points) - 1), i]
-        run(likelihood, subject, lanes, fields, PLAYERS)
+        run(loop, subject, lanes, fields, PLAYERS)
         for t in range(len(fields)):
             for position in range(sums.shape[1] if cell[t] >= 0 else 0):
                 source, target = (
@@ -169,15 +211,19 @@ def play_once(player: Player, points: np.ndarray, rng: np.random.Generator) -> T
     played = [
         player.play(s, point[None], noise.rows(trials.rows(s))) for s, point in enumerate(points)
     ]
-    choice, reward = (np.concatenate(part)[:, 0] for part in zip(*played, strict=True))
-    columns = {"choice": pd.Categorical.from_codes(choice, trials.options), "reward": reward}
+    choice, reward, place = (np.concatenate(part)[:, 0] for part in zip(*played, strict=True))
+    rows, columns = np.arange(len(trials)), dict[str, np.ndarray]()
+    if trials.gain is not None:
+        gain = np.where(np.isnan(reward), np.nan, noise.gains[rows, place, 0])
+        columns |= {"gain": gain, "loss": reward - gain}
     if trials.outcomes is not None:
-        outcomes = trials.outcomes.copy()
-        row, position = np.nonzero(player.offered >= 0)
+        outcomes, width = trials.outcomes.copy(), trials.n_offered.max()
+        in_context = np.arange(player.offered.shape[1]) // width == place[:, None] // width
+        row, position = np.nonzero((player.offered >= 0) & in_context)
         outcomes[row, player.offered[row, position]] = noise.outcomes[row, position, 0]
         outcomes[~np.asarray(player.shown)] = np.nan
-        outcomes[np.arange(len(trials)), choice] = reward
-        columns |= {
-            f"reward_{x}": column for x, column in zip(trials.options, outcomes.T, strict=True)
-        }
-    return trials.with_columns(**columns)
+        outcomes[rows, choice] = reward
+        for action in trials.actions:
+            own = [pair.action == action for pair in trials.pairs]
+            columns[f"reward_{action}"] = np.fmax.reduce(outcomes[:, own], axis=1)
+    return trials.with_choices(choice, reward).with_columns(**columns)

@@ -45,7 +45,11 @@ def resolve_for_task(model: Model, task: Task) -> Model:
     trials = task_design(task, -(-_TRIALS_FOR_A_SCALE // task.n_trials), rng)
     source = TaskRewards(task, trials)
     paid = source.draw(rng, slice(None), 1)[..., 0]
-    return resolve(model, trials, np.where(source.index >= 0, paid, np.nan))
+    return resolve(
+        model,
+        trials,
+        np.where((source.index >= 0) & (trials.stage == task.n_stages)[:, None], paid, np.nan),
+    )
 
 
 def usual_subjects(design: Task | Trials, model: ModelLike | Fit) -> int:

@@ -12,6 +12,7 @@ from scipy.special import chdtri
 
 from bayesrl.data.reading.columns import usual_role
 from bayesrl.data.trials import Trials, changes
+from bayesrl.stats.dependence import codes_of, surprise
 
 # Rewards count as dependent when a correlation is both beyond chance and large enough to matter.
 _MIN_CORRELATION = 0.05
@@ -28,21 +29,6 @@ _RECORDS = 0.8
 # A column is part of the design if it holds for this many trials at a time, and this share of its
 # changes fall where an episode starts or where most people have one.
 _SHORTEST_BLOCK, _SCHEDULED = 8, 0.9
-
-
-def codes_of(*columns: np.ndarray) -> np.ndarray:
-    """Give a number to each combination of some columns of whole numbers from -1 up."""
-    codes = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        codes = pd.factorize(codes * (int(column.max(initial=0)) + 2) + column + 1)[0]
-    return codes
-
-
-def surprise(reward: np.ndarray, pool: np.ndarray) -> np.ndarray:
-    """Take from each reward the mean of its pool. Pools are numbered from 0."""
-    gaps = reward - (np.bincount(pool, reward) / np.bincount(pool).clip(1))[pool]
-    # The mean of equal rewards can differ from them by rounding.
-    return np.where(np.isclose(gaps + reward, reward, rtol=1e-12, atol=0), 0, gaps)
 
 
 def differs_and_drifts(reward: np.ndarray, pool: np.ndarray, own: np.ndarray) -> tuple[bool, bool]:
@@ -85,7 +71,10 @@ def conditions(trials: Trials) -> Iterator[tuple[str, np.ndarray, bool]]:
     """
     yield "offered set", trials.offered_set.astype(np.int64), True
     position = np.arange(len(trials)) - trials.bounds[trials.subject_index]
-    present = np.bincount(position)
+    present, context = (
+        np.bincount(position),
+        codes_of(np.cumsum(trials.new_episode), trials.offered_set),
+    )
     for name, column in trials.table.items():
         role = usual_role(str(name).removeprefix("original_"))
         if role not in (None, "experiment", "phase") or str(name).startswith("reward_"):
@@ -95,7 +84,9 @@ def conditions(trials: Trials) -> Iterator[tuple[str, np.ndarray, bool]]:
             at = position[changes(levels) & ~trials.new_episode]
             common = np.bincount(at, minlength=len(present))[at] > present[at] / 2
             lasting = len(at) * _SHORTEST_BLOCK <= len(trials)
-            yield str(name), levels, lasting and common.sum() >= _SCHEDULED * len(at)
+            # So is one that is fixed for each offer of an episode, such as the right answer.
+            fixed = codes_of(context, levels).max() == context.max()
+            yield str(name), levels, fixed or (lasting and common.sum() >= _SCHEDULED * len(at))
 
 
 def splits_pools(reward: np.ndarray, pool: np.ndarray, levels: np.ndarray) -> bool:

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesrl.arguments import refuse_unknown
 from bayesrl.data.limits import MAX_OPTIONS, MAX_TRIALS_PER_SUBJECT
+from bayesrl.data.states import START, Pair, option_labels, sorted_pairs
 from bayesrl.errors import DataError
-from bayesrl.wording import listing, natural_key
+from bayesrl.wording import listing
 
+MAX_WINDOW, MAX_CRITERION = 12, 100
 _NO_OTHER_KEYS = {"extra": "forbid"}
 
 
@@ -94,6 +99,14 @@ class Payoff:
         """The expected reward, before any drift."""
         return float(np.dot(*self.outcomes) if self.mean is None else self.mean)
 
+    def raised(self, amount: float) -> "Payoff":
+        """Copy with this added to the mean, to each value, or to a lone chance."""
+        if self.mean is not None:
+            return replace(self, mean=self.mean + amount)
+        if self.values:
+            return replace(self, values=tuple(value + amount for value in self.values))
+        return replace(self, p=float(np.clip(self._chances[0] + amount, 0, 1)))
+
     @property
     def wanders(self) -> bool:
         """Whether the expected reward is itself random."""
@@ -109,6 +122,7 @@ class Phase:
     name : str
     trials : int or dict of str to int
         How many trials offer every option, or how many offer each set: ``{"A|B": 100}``.
+        With states: how many show each state, or how many show the ones named.
     feedback : bool
         Whether rewards are shown.
     forgone : bool
@@ -141,6 +155,32 @@ class Phase:
 
 
 @dataclass(frozen=True)
+class History:
+    """Rewards that depend on past choices.
+
+    Parameters
+    ----------
+    option : str
+    gain : float
+        What each choice of that option in the window adds to every option's reward, or chance.
+    window : int
+        How many of the latest choices count, up to 12.
+    """
+
+    option: str
+    gain: float
+    window: int = 10
+
+    __pydantic_config__ = _NO_OTHER_KEYS
+
+    def __post_init__(self) -> None:
+        if self.window not in range(1, MAX_WINDOW + 1) or not math.isfinite(self.gain):
+            raise DataError(
+                f"A history needs a number for gain, and a window of 1 to {MAX_WINDOW}."
+            )
+
+
+@dataclass(frozen=True)
 class Task:
     """A choice task. `get_task` gives the built-in ones.
 
@@ -150,6 +190,13 @@ class Task:
         What each option pays. A number is the chance of 1 rather than 0.
     phases : sequence of Phase
     name : str
+    states : dict of str to dict
+        In place of `options`: what each action pays in each state.
+    transitions : dict of str to dict
+        Puts a first stage before the `states`: each of its actions' chance of leading to each.
+    reverse_after : int, optional
+        Two options swap their payoffs after this many choices in a row of the better one.
+    history : History, optional
 
     Examples
     --------
@@ -158,34 +205,80 @@ class Task:
     {'A': 0.8, 'B': 0.2}
     """
 
-    options: Mapping[str, Payoff | float]
-    phases: Sequence[Phase]
+    options: Mapping[str, Payoff | float] = field(default_factory=dict)
+    phases: Sequence[Phase] = ()
     name: str = "task"
+    _: KW_ONLY
+    states: Mapping[str, Mapping[str, Payoff | float]] = field(default_factory=dict)
+    transitions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    reverse_after: int | None = None
+    history: History | None = None
 
     __pydantic_config__ = _NO_OTHER_KEYS
 
     def __post_init__(self) -> None:
-        if not 2 <= len(self.options) <= MAX_OPTIONS:
-            raise DataError(f"A task needs from 2 to {MAX_OPTIONS} options.")
-        if not all(isinstance(x, str) and x and "|" not in x for x in self.options):
+        if self.options and self.states:
+            raise DataError(
+                "A task has options, or states with options of their own, but not both."
+            )
+        names = [*self.options, *self.transitions, *self.states, *chain(*self.states.values())]
+        if not all(isinstance(x, str) and x and "|" not in x for x in names):
             raise DataError("An option's label is text, without the character |.")
+        if not 2 <= len(self.pairs) <= MAX_OPTIONS:
+            raise DataError(f"A task needs from 2 to {MAX_OPTIONS} options.")
         if not self.phases or not all(isinstance(phase, Phase) for phase in self.phases):
             raise DataError("A task needs a list of phases, such as [Phase('learning', 100)].")
         for phase in self.phases:
             self.payoffs(phase)
             for offer in (*self.offers(phase), tuple(phase.options)):
-                if len(set(offer) & set(self.options)) < len(offer):
+                if len(set(offer) & set(self.labels)) < len(offer):
                     raise DataError(
-                        f"Phase {phase.name!r} names {'|'.join(map(str, offer))}. Name each "
-                        f"option once, with only | between them, from: {listing(self.labels)}."
+                        f"Phase {phase.name!r} names {'|'.join(map(str, offer))}. Name a state, "
+                        "or each option once with only | between them, from: "
+                        f"{listing(self.labels)}."
                     )
-        if self.n_trials > MAX_TRIALS_PER_SUBJECT:
+        if self.n_trials * self.n_stages > MAX_TRIALS_PER_SUBJECT:
             raise DataError(f"A task can have at most {MAX_TRIALS_PER_SUBJECT:,} trials.")
+        self._check_contingencies()
+
+    def _check_contingencies(self) -> None:
+        if sum(map(bool, (self.states, self.reverse_after is not None, self.history))) > 1:
+            raise DataError("A task can have only one of states, reverse_after and history.")
+        for action, chances in self.transitions.items():
+            refuse_unknown(chances, self.states, f"{action} leads to the unknown state", DataError)
+            if min(chances.values(), default=-1) < 0 or not math.isclose(sum(chances.values()), 1):
+                raise DataError(
+                    f"The chances of the states that {action} leads to must add up to 1."
+                )
+        if self.transitions and any(phase.forgone for phase in self.phases):
+            raise DataError("A task with two stages cannot show forgone outcomes.")
+        if self.reverse_after is not None and not (
+            self.reverse_after in range(1, MAX_CRITERION + 1)
+            and self.expected_rewards().nunique() == len(self.options) == 2
+        ):
+            raise DataError(f"reverse_after is 1 to {MAX_CRITERION}, for two unequal options.")
+        if self.history:
+            refuse_unknown([self.history.option], self.options, "The history names", DataError)
+
+    @cached_property
+    def pairs(self) -> tuple[Pair, ...]:
+        """Each option's stage, state and action."""
+        pairs = [
+            Pair(1, START if self.transitions else "", x)
+            for x in (*self.options, *self.transitions)
+        ]
+        pairs += [Pair(self.n_stages, state, x) for state, own in self.states.items() for x in own]
+        return sorted_pairs(pairs)
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The options' labels in natural order: with states, as in ``left: go``."""
+        return option_labels(self.pairs)
 
     @property
-    def labels(self) -> tuple[str, ...]:
-        """The options' labels, in natural order."""
-        return tuple(sorted(self.options, key=natural_key))
+    def n_stages(self) -> int:
+        """The number of choices in a trial."""
+        return 2 if self.transitions else 1
 
     @property
     def n_trials(self) -> int:
@@ -193,15 +286,24 @@ class Task:
         return sum(sum(self.offers(phase).values()) for phase in self.phases)
 
     def offers(self, phase: Phase) -> dict[tuple[str, ...], int]:
-        """Count a phase's trials by offered set."""
+        """Count a phase's trials by the set that their first stage offers."""
+        whole: dict[str, tuple[str, ...]] = {}
+        for pair, label in zip(self.pairs, self.labels, strict=True):
+            if pair.stage == 1:
+                whole[pair.state] = (*whole.get(pair.state, ()), label)
         if isinstance(phase.trials, Mapping):
-            return {tuple(text.split("|")): count for text, count in phase.trials.items()}
-        return {self.labels: phase.trials}
+            return {
+                whole.get(text) or tuple(text.split("|")): n for text, n in phase.trials.items()
+            }
+        return dict.fromkeys(whole.values(), phase.trials)
 
     def payoffs(self, phase: Phase | None = None) -> dict[str, Payoff]:
         """Give each option's payoff, as the task states it or during one phase."""
-        stated = {**self.options, **(phase.options if phase else {})}
-        return {label: _as_payoff(stated[label]) for label in self.labels}
+        changed, payoffs = phase.options if phase else {}, {}
+        for (stage, state, action), label in zip(self.pairs, self.labels, strict=True):
+            own = self.states[state] if self.states and stage == self.n_stages else self.options
+            payoffs[label] = _as_payoff(changed.get(label, own.get(action, Payoff(values=(0,)))))
+        return payoffs
 
     def expected_rewards(self, phase: str | None = None) -> pd.Series:
         """Give each option's expected reward.

@@ -7,7 +7,7 @@ from typing import Any
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import DataError
-from bayesrl.simulation.task import Payoff, Phase, Task
+from bayesrl.simulation.task import History, Payoff, Phase, Task
 
 type TaskLike = Task | str | Path | Mapping[str, Any]
 
@@ -54,9 +54,63 @@ def _restless(arms: int = 4, trials: int = 300) -> Task:
     return Task(options, [Phase("learning", trials)], "restless")
 
 
+def _go_nogo(p: float = 0.8, trials: int = 60) -> Task:
+    """Guitart-Masip et al. (2012): going or not, to win or to avoid a loss."""
+    states = {
+        f"{right} to {aim}": {
+            action: Payoff(values=values, p=(p, 1 - p) if action == right else (1 - p, p))
+            for action in ("go", "nogo")
+        }
+        for aim, values in {"win": (1, 0), "avoid": (0, -1)}.items()
+        for right in ("go", "nogo")
+    }
+    return Task(phases=[Phase("learning", trials)], name="go_nogo", states=states)
+
+
+def _two_step(common: float = 0.7, trials: int = 200, drift: float = 0.025) -> Task:
+    """After Daw, Gershman, Seymour, Dayan & Dolan (2011): two choices, and chances that drift."""
+    # The paper reflects its walks at .25 and .75. These are drawn back, to the same long-run SD.
+    spread = 0.5 / 12**0.5
+    payoff = Payoff(0.5, drift=drift, spread=spread, pull=min((drift / spread) ** 2 / 2, 1))
+    return Task(
+        phases=[Phase("learning", trials)],
+        name="two_step",
+        states={state: {"1": payoff, "2": payoff} for state in "12"},
+        transitions={a: {a: common, b: 1 - common} for a, b in ("12", "21")},
+    )
+
+
+def _set_size(sizes: Sequence[int] = (2, 3, 4, 5, 6, 2, 3, 4, 5, 6), repeats: int = 10) -> Task:
+    """Collins & Frank (2012): blocks of new stimuli, each with one right action of three."""
+    states = {
+        str(stimulus + 1): {str(action + 1): float(action == stimulus % 3) for action in range(3)}
+        for stimulus in range(max(sizes))
+    }
+    blocks = [
+        Phase(f"block {i + 1}", dict.fromkeys(list(states)[:size], repeats), new_episode=True)
+        for i, size in enumerate(sizes)
+    ]
+    return Task(phases=blocks, name="set_size", states=states)
+
+
+def _criterion_reversal(p: float = 0.8, criterion: int = 5, trials: int = 160) -> Task:
+    """Two options swap their chances after so many choices in a row of the better."""
+    phases = [Phase("learning", trials)]
+    return Task({"A": p, "B": 1 - p}, phases, "criterion_reversal", reverse_after=criterion)
+
+
+def _rising(gap: float = 30, gain: float = 5, window: int = 10, trials: int = 250) -> Task:
+    """After Herrnstein's melioration tasks: A pays more now, and each recent B raises both."""
+    options = {"A": Payoff(mean=10 + gap, sd=5), "B": Payoff(mean=10, sd=5)}
+    return Task(options, [Phase("learning", trials)], "rising", history=History("B", gain, window))
+
+
 _BUILT_IN: dict[str, Callable[..., Task]] = {
     build.__name__.lstrip("_"): build
-    for build in (_abcd, _bandit, _probabilistic_selection, _restless, _reversal)
+    for build in (
+        *(_abcd, _bandit, _criterion_reversal, _go_nogo, _probabilistic_selection, _restless),
+        *(_reversal, _rising, _set_size, _two_step),
+    )
 }
 
 
@@ -82,9 +136,14 @@ def get_task(task: TaskLike, /, **settings: Any) -> Task:
 
         - ``abcd``: ``test_feedback=True``
         - ``bandit``: ``p=(0.7, 0.3), trials=100``
+        - ``criterion_reversal``: ``p=0.8, criterion=5, trials=160``
+        - ``go_nogo``: ``p=0.8, trials=60``, with the trials of each state
         - ``probabilistic_selection``: ``training=60, test=6``, the trials of each pair
         - ``restless``: ``arms=4, trials=300``
         - ``reversal``: ``p=0.8, trials=40, reversals=3``, with the trials of each block
+        - ``rising``: ``gap=30, gain=5, window=10, trials=250``
+        - ``set_size``: ``sizes=(2, 3, 4, 5, 6, 2, 3, 4, 5, 6), repeats=10``
+        - ``two_step``: ``common=0.7, trials=200, drift=0.025``
 
     Returns
     -------

@@ -159,7 +159,8 @@ def _resized(scenario: Scenario, n_subjects: int, n_trials: int) -> Scenario:
             f"These data have at most {scenario.n_trials} trials a subject. To plan for "
             f"{n_trials}, give a task as the design."
         )
-    position = np.arange(len(design)) - design.bounds[design.subject_index]
+    trial = np.cumsum(design.stage == 1)
+    position = trial - trial[design.bounds[design.subject_index]]
     return replace(scenario, design=design.select(position < n_trials))
 
 

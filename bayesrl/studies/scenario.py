@@ -79,7 +79,9 @@ class Scenario:
     def n_trials(self) -> int:
         """The most trials that a subject has."""
         design = self.design
-        return design.n_trials if isinstance(design, Task) else int(np.diff(design.bounds).max())
+        if isinstance(design, Task):
+            return design.n_trials
+        return int(np.add.reduceat(design.stage == 1, design.bounds[:-1], dtype=int).max())
 
     @property
     def description(self) -> str:
@@ -155,7 +157,7 @@ def _probit(parameter: Parameter, value: float) -> float:
             f"A group's {parameter.name} must be inside {parameter.range_text}, and not at an "
             f"end; got {value!r}."
         )
-    return float(parameter.to_probit(value))
+    return float(parameter.to_link(value))
 
 
 def configured(

@@ -11,18 +11,22 @@ from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.study import Study, read_study
 from bayesrl.errors import ModelError
 from bayesrl.inference.hierarchy import Structure
+from bayesrl.modeling.choice import ChoiceRule
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 
 type ModelSpec = ModelLike | Mapping[str, Any]
 
 DEFAULT_MODELS = ("delta", "decay")
+# Their forms that carry a reward back to an earlier stage.
+STAGED_MODELS = ("td_lambda", "decay_trace")
 # Ranges come first, because a fixed value must lie in its range.
 _BY_PARAMETER = ("ranges", "fixed", "shared", "priors")
 STRUCTURE = [field.name for field in fields(Structure)]
 _KINDS: dict[str, Any] = {
     "name": str,
-    "choice_rule": str,
+    "choice_rule": str | ChoiceRule,
+    "side_bias": bool,
     "perseveration": bool,
     "shared": str | list | tuple,
 }
@@ -62,7 +66,8 @@ def listed_models(
     folder = Path()
     if source and not models:
         models, folder = source.study.models, source.folder
-    specs = [_spec(spec) for spec in models or DEFAULT_MODELS]
+    staged = source is not None and source.study.trials.stage.max() > 1
+    specs = [_spec(spec) for spec in models or (STAGED_MODELS if staged else DEFAULT_MODELS)]
     configured = _configured([_model(spec, folder) for spec in specs], settings)
     listed = {}
     for model, spec in zip(configured, specs, strict=True):
@@ -90,9 +95,19 @@ def _model(spec: Mapping[str, Any], folder: Path) -> Model:
     for key, kind in _KINDS.items():
         if key in settings and not isinstance(settings[key], kind):
             raise ModelError(f"The model {model} cannot have {key} = {settings[key]!r}.")
-    if isinstance(model, str) and ".py" in model.lower():
-        model = str(folder / Path(model).expanduser())
+    if isinstance(model, str):
+        # A file's own name may have a plus in it.
+        whole = ".py" in model.lower() and (folder / model).is_file()
+        model = "+".join(
+            _in_folder(part, folder) for part in ([model] if whole else model.split("+"))
+        )
+    if isinstance(settings.get("choice_rule"), str):
+        settings["choice_rule"] = _in_folder(settings["choice_rule"], folder)
     return get_model(model, **settings)
+
+
+def _in_folder(name: str, folder: Path) -> str:
+    return str(folder / Path(name).expanduser()) if name.lower().endswith(".py") else name
 
 
 def _configured(models: list[Model], settings: Mapping[str, Any]) -> list[Model]:

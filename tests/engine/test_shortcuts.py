@@ -34,7 +34,7 @@ def rough_total(likelihood, points, subject=0):
 def assert_equals_the_plain_loop(table, name):
     likelihood = likelihood_of(table, name)
     options, names = likelihood.trials.options, [p.name for p in likelihood.model.free]
-    points = likelihood.model.from_probits(ndtri(np.random.default_rng(1).random((3, len(names)))))
+    points = likelihood.model.from_links(ndtri(np.random.default_rng(1).random((3, len(names)))))
     table = table.assign(**{f"reward_{x}": np.nan for x in options})
     for s, (_, rows) in enumerate(table.groupby("subject")):
         named = (dict(zip(names, point, strict=True)) for point in points)

@@ -53,7 +53,7 @@ def test_choice_frequencies_agree_with_the_likelihoods_probabilities(rule, task)
 @pytest.mark.parametrize("name", [*bayesrl.list_models(), "delta+perseveration"])
 def test_every_model_makes_exactly_the_choices_that_its_likelihood_implies(name):
     model = bayesrl.get_model(name, initial_value=0.3)
-    points = model.from_probits(
+    points = model.from_links(
         ndtri(np.random.default_rng(0).uniform(0.2, 0.6, (4, len(model.free))))
     )
     values = {p.name: column for p, column in zip(model.free, points.T, strict=True)}
@@ -90,7 +90,7 @@ def test_lanes_play_independently():
         Player(Likelihood(design, model), reward_source(design, MIXED)),
         np.random.default_rng(0),
     )
-    points = model.from_probits(ndtri(rng.random((40, len(model.free)))))
+    points = model.from_links(ndtri(rng.random((40, len(model.free)))))
     noise = player.noise(rng, slice(None), 40)
     together = player.play(0, points, noise)
     for i in (0, 17, 39):

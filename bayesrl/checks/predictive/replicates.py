@@ -20,7 +20,7 @@ class FreePlay:
     def replicate(self, subject: int, points: np.ndarray, rng: np.random.Generator) -> Play:
         """Give a play at each point."""
         noise = self.player.noise(rng, self.player.likelihood.trials.rows(subject), len(points))
-        return Play(*self.player.play(subject, points, noise))
+        return Play(*self.player.play(subject, points, noise)[:2])
 
 
 class OneStep:

@@ -12,7 +12,7 @@ from bayesrl.data.reading.covariates import read_covariates
 from bayesrl.data.reading.episodes import settle_returning_episodes
 from bayesrl.data.reading.forced import read_forced
 from bayesrl.data.reading.layout import Layout
-from bayesrl.data.reading.mapping import note_guesses, open_reader, probabilistic_selection
+from bayesrl.data.reading.mapping import note_guesses, open_reader
 from bayesrl.data.reading.order import play_order, settle_trial_id
 from bayesrl.data.reading.reader import Reader
 from bayesrl.data.reading.reward_guards import (
@@ -23,7 +23,9 @@ from bayesrl.data.reading.reward_guards import (
 )
 from bayesrl.data.reading.rewards import read_rewards
 from bayesrl.data.reading.rows import Rows
-from bayesrl.data.trials import Trials
+from bayesrl.data.reading.stages import as_two_rows, read_stage, settle_stages
+from bayesrl.data.reading.states import find_state, read_state
+from bayesrl.data.trials import OPTIONAL_ROLES, Trials
 from bayesrl.wording import listing
 
 
@@ -38,11 +40,12 @@ def trials_from_reader(reader: Reader) -> Trials:
     people.settle_exp(reader)
     settle_trial_id(reader)
     note_guesses(reader)
-    probabilistic_selection(reader)
     while True:  # a second pass starts afresh without the subjects who never chose
         read_so_far = len(rows.notes)
         choices, labels, trial = read_choices(reader), people.read_labels(reader), _trial(reader)
-        rank = None if trial is None else _rank(trial)
+        stage, rank = read_stage(reader), None if trial is None else _rank(trial)
+        if stage is not None and rank is not None:
+            rank = rank * int(stage.max()) + stage
         continued = people.settle_ids(reader, labels, rank)
         idle, names = _never_chose(labels, choices.chosen)
         if not names:
@@ -69,13 +72,23 @@ def trials_from_reader(reader: Reader) -> Trials:
             f"Learning carries on across {listing(reader.roles['block'])}: such a column alone "
             'never resets it. Set blocks = "new_episode" if it should.'
         )
-    table |= read_covariates(reader, set(table), losses)
+    if stage is not None:
+        table["stage"] = stage
     frame = pd.DataFrame(table, index=rows.frame.index, copy=False).iloc[order]
-    trials = Trials.from_table(
-        frame, choices.options, ["forced"] if forced is None else [], rows.notes
-    )
+    if state := find_state(reader, frame):
+        frame["state"] = read_state(reader, state, frame)
+    filled = {*frame, *(["stage"] if "first_choice" in reader.roles else [])}
+    covariates = pd.DataFrame(read_covariates(reader, filled, losses), rows.frame.index, copy=False)
+    frame = pd.concat([frame, covariates.iloc[order]], axis=1)
+    unread = [name for name in OPTIONAL_ROLES if name not in filled]
+    if "first_choice" in reader.roles:
+        frame = as_two_rows(reader, frame)
+    if "stage" in filled:
+        frame = settle_stages(reader, frame)
+    trials = Trials.from_table(frame, choices.options, unread, rows.notes)
     check_blank_codes(reader, trials)
-    check_running_total(reader, trials)
+    if "stage" not in filled:
+        check_running_total(reader, trials)
     return trials
 
 

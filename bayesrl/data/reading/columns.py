@@ -43,6 +43,7 @@ SPELLINGS = {
 }
 BLOCKS = [*_numbered("visit", "day", "session", "run", "game", "block"), "blocklabel"]
 _ROLES = [*SPELLINGS, "block", "outcomes", "forgone", "forced"]
+_ROLES += ["state", "stage", "first_choice"]
 _SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block", "outcomes"}
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import name_key, usual_role
 from bayesrl.data.reading.reader import Reader
+from bayesrl.data.trials import OPTIONAL_ROLES
 
 _MOST_LEVELS = 1000  # a column of text with more is free text, and is kept as it is
 
@@ -37,7 +38,7 @@ def _would_take_a_role(reader: Reader, name: str, filled: set[str]) -> bool:
     """Tell whether a covariate would be misread if the trial table were read again."""
     role = usual_role(name)
     if role in (None, "gain", "loss"):
-        is_role = name == "forced" or name.startswith("reward_")
+        is_role = name in OPTIONAL_ROLES or name.startswith("reward_")
         return is_role and name in {*filled, *reader.layout.columns}
     return role == "reward" or role not in filled or name_key(name) == role
 

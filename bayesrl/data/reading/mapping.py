@@ -1,23 +1,25 @@
 """Settling the roles that the columns' names suggest against the rows themselves."""
 
-import re
-
 import numpy as np
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import find_roles, name_key, rival_error
 from bayesrl.data.reading.filters import filter_rows
+from bayesrl.data.reading.hbayesdm import hbayesdm_layout
 from bayesrl.data.reading.layout import Layout
 from bayesrl.data.reading.reader import Reader
 from bayesrl.data.reading.rows import Rows
+from bayesrl.data.reading.stages import find_two_choices
 from bayesrl.errors import DataError
 from bayesrl.wording import listing
 
 
 def open_reader(rows: Rows, layout: Layout) -> Reader:
     """Give the columns their roles, and leave out the rows that are not trials."""
-    reader = Reader(rows, layout, find_roles(list(rows.frame), layout, str(rows)))
-    roles = reader.roles
+    layout = hbayesdm_layout(rows, layout)
+    roles = find_roles(list(rows.frame), layout, str(rows))
+    roles |= find_two_choices(list(rows.frame), roles)
+    reader = Reader(rows, layout, roles)
     if "subject" not in roles and len(rows.sources) > 1:
         rows.frame["subject"], roles["subject"] = rows.file_labels(), ["subject"]
         reader.note("Each file is one subject, who is named after it.")
@@ -41,7 +43,8 @@ def note_guesses(reader: Reader) -> None:
     guessed = [
         f"{names[0]!r} as the {role}"
         for role, names in reader.roles.items()
-        if role not in ("block", *reader.layout.columns) and name_key(names[0]) != role
+        if role not in ("block", "first_choice", *reader.layout.columns)
+        and name_key(names[0]) != role
     ]
     if guessed:
         reader.note(f"Read column {listing(guessed)}.")
@@ -70,22 +73,3 @@ def _choose_reward(reader: Reader) -> None:
     if not numeric or not same or (name_key(numeric[0]) != "reward" and numeric != found):
         raise rival_error(str(rows), "reward", found)
     reader.roles["reward"] = numeric[:1]
-
-
-def probabilistic_selection(reader: Reader) -> None:
-    """Recognise hBayesDM's layout: type 12 offers 1 and 2, and choice 1 is the first of them."""
-    layout, names = reader.layout, [name for name in reader.rows.frame if name_key(name) == "type"]
-    if len(names) != 1 or "offered" in {*reader.roles, *layout.columns} or layout.options:
-        return
-    pairs = set(reader.labels(names[0]).categories)
-    choices = set(map(cells.match_key, reader.labels(reader.roles["choice"][0]).categories))
-    choices -= {*cells.MISSING_OR_LEVEL, *map(cells.match_key, layout.missed)}
-    coded = pairs and all(re.fullmatch(r"([1-6])(?!\1)[1-6]", pair) for pair in pairs)
-    if coded and choices <= {"0", "1"} and "choice" not in layout.codes:
-        reader.roles["offered"] = names
-        codes = layout.codes | {"offered": {pair: "|".join(pair) for pair in pairs}}
-        reader.layout = layout.model_copy(update={"codes": codes, "positions": ["1", "0"]})
-        reader.note(
-            "Read as hBayesDM's probabilistic selection layout: type 12 offers options 1 and 2, "
-            "and choice 1 is the first of them and 0 the second."
-        )

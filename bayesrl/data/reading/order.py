@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesrl.data.limits import MAX_TRIALS_PER_SUBJECT
 from bayesrl.data.reading import cells
-from bayesrl.data.reading.people import Labels, person_codes, raw_codes, read_stages, repeats
+from bayesrl.data.reading.people import Labels, person_codes, raw_codes, read_periods, repeats
 from bayesrl.data.reading.reader import Reader
 from bayesrl.data.trials import changes
 from bayesrl.errors import DataError
@@ -60,19 +60,19 @@ def play_order(
     back = ~first & np.append(False, listed[1:] <= listed[:-1])
     if not back.any():
         return order
-    stages = _restarts(reader, labels, read_stages(reader, continued | labels), trial)
-    keys = [person, *(stage.codes for stage in stages.values())]
+    periods = _restarts(reader, labels, read_periods(reader, continued | labels), trial)
+    keys = [person, *(period.codes for period in periods.values())]
     start = changes(*(key[order] for key in keys))
-    whole = stages and start.sum() == cells.n_distinct(*(key[order][start] for key in keys))
+    whole = periods and start.sum() == cells.n_distinct(*(key[order][start] for key in keys))
     if whole and not (back & ~start).any():
-        # Each stage is whole and in order, so the file's order of stages stands.
-        for name, stage in stages.items():
+        # Each period is whole and in order, so the file's order of periods stands.
+        for name, period in periods.items():
             if name != "episode":  # the order of episodes changes nothing
-                _check_listed_order(reader, name, stage[order][start], person[order][start])
+                _check_listed_order(reader, name, period[order][start], person[order][start])
         return order
     ranks = []
-    for name, stage in stages.items():
-        if name != "episode" and not _is_numbered(stage.categories):
+    for name, period in periods.items():
+        if name != "episode" and not _is_numbered(period.categories):
             raise DataError(
                 f"{reader.rows}: the rows are not in order and trial numbers restart with each "
                 f"{name}, so which {name} came first is unknown. Sort the rows as they were played"
@@ -82,8 +82,8 @@ def play_order(
                     else "."
                 )
             )
-        ranks.append(stage.reorder_categories(sorted(stage.categories, key=natural_key)).codes)
-    reader.note(f"The rows were sorted by {listing([*stages, 'trial'])}.")
+        ranks.append(period.reorder_categories(sorted(period.categories, key=natural_key)).codes)
+    reader.note(f"The rows were sorted by {listing([*periods, 'trial'])}.")
     return _placed(person, *ranks, trial)
 
 
@@ -103,12 +103,12 @@ def _placed(*keys: np.ndarray) -> np.ndarray:
     return slots[slots >= 0].astype(np.intp)
 
 
-def _restarts(reader: Reader, labels: Labels, stages: Labels, trial: np.ndarray) -> Labels:
-    """Return the fewest stages that explain why a person's trial numbers repeat, or refuse."""
+def _restarts(reader: Reader, labels: Labels, periods: Labels, trial: np.ndarray) -> Labels:
+    """Return the fewest periods that explain why a person's trial numbers repeat, or refuse."""
     name = reader.roles["trial"][0]
     person = person_codes(labels)
-    if repeats(person, stages, trial):
-        keys = cells.joint(person, *(stage.codes for stage in stages.values()), trial)
+    if repeats(person, periods, trial):
+        keys = cells.joint(person, *(period.codes for period in periods.values()), trial)
         reader.rows.refuse(
             pd.Series(keys).duplicated().to_numpy(),
             name,
@@ -117,17 +117,24 @@ def _restarts(reader: Reader, labels: Labels, stages: Labels, trial: np.ndarray)
             'columns.block to what they restart with. To go by row order, set columns.trial = "".',
         )
     blocks = reader.roles.get("block", [])
-    for key in sorted(stages, key=lambda key: (key != "phase", key not in blocks)):
-        fewer = {other: stage for other, stage in stages.items() if other != key}
-        stages = stages if repeats(person, fewer, trial) else fewer
+    for key in sorted(
+        periods,
+        key=lambda key: (
+            key not in reader.roles.get("state", []),
+            key != "phase",
+            key not in blocks,
+        ),
+    ):
+        fewer = {other: period for other, period in periods.items() if other != key}
+        periods = periods if repeats(person, fewer, trial) else fewer
     open_question = "episode" not in labels and reader.layout.blocks is None
-    if open_question and (restarting := [key for key in stages if key in blocks]):
+    if open_question and (restarting := [key for key in periods if key in blocks]):
         raise DataError(
             f"{reader.rows}: the trial numbers in column {name!r} restart with each "
             f"{' and '.join(restarting)}. Does learning restart too? If so, set "
             'blocks = "new_episode". If it carries on, set blocks = "continue".'
         )
-    return stages
+    return periods
 
 
 def _is_numbered(labels: pd.Index) -> bool:
@@ -139,18 +146,20 @@ def _is_numbered(labels: pd.Index) -> bool:
     return same_words or len({part[1] for part in parts}) == len(parts)
 
 
-def _check_listed_order(reader: Reader, name: str, stage: pd.Categorical, who: np.ndarray) -> None:
-    """Refuse stages that were evidently sorted by name, given each stretch's stage and person."""
-    test, training = ([*filter(kind.match, stage.categories)] for kind in (_TEST, _TRAINING))
+def _check_listed_order(reader: Reader, name: str, period: pd.Categorical, who: np.ndarray) -> None:
+    """Refuse periods that were evidently sorted by name, given each stretch's period and person."""
+    test, training = ([*filter(kind.match, period.categories)] for kind in (_TEST, _TRAINING))
     if test and training and min(map(str.casefold, test)) < min(map(str.casefold, training)):
-        either = stage.isin(test + training)
-        trained = np.isin(who, who[stage.isin(training)])
-        first = pd.Series(stage.isin(test)[either & trained]).groupby(who[either & trained]).first()
+        either = period.isin(test + training)
+        trained = np.isin(who, who[period.isin(training)])
+        first = (
+            pd.Series(period.isin(test)[either & trained]).groupby(who[either & trained]).first()
+        )
         if first.all():
             raise DataError(
                 f"{reader.rows}: {name} {test[0]!r} is listed before {training[0]!r}, as if the "
                 "rows were sorted by name. Sort them as they were played. If they already are, set "
                 'columns.trial = "".'
             )
-    found = listing(stage[who == who[0]].unique().tolist(), 6)
+    found = listing(period[who == who[0]].unique().tolist(), 6)
     reader.note(f"Trial numbers restart with each {name}, taken in the rows' order: {found}.")

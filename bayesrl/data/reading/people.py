@@ -125,15 +125,16 @@ def settle_ids(reader: Reader, labels: Labels, trial: np.ndarray | None) -> Labe
     return continued
 
 
-def read_stages(reader: Reader, labels: Labels) -> Labels:
+def read_periods(reader: Reader, labels: Labels) -> Labels:
     """Return the columns with which trial numbers may restart, the outermost first."""
-    stages = {name: labels[name] for name in labels if name not in ("subject", "experiment")}
-    return stages | {name: reader.labels(name) for name in reader.roles.get("block", [])}
+    periods = {name: labels[name] for name in labels if name not in ("subject", "experiment")}
+    others = [*reader.roles.get("block", []), *reader.roles.get("state", [])]
+    return periods | {name: reader.labels(name) for name in others}
 
 
-def repeats(person: np.ndarray, stages: Labels, trial: np.ndarray) -> int:
+def repeats(person: np.ndarray, periods: Labels, trial: np.ndarray) -> int:
     """Count the rows that nothing tells apart from an earlier one."""
-    keys = [person, *(stage.codes for stage in stages.values()), trial]
+    keys = [person, *(period.codes for period in periods.values()), trial]
     return len(trial) - cells.n_distinct(*keys)
 
 
@@ -145,7 +146,7 @@ def _divide(labels: Labels, role: str, split: pd.Categorical) -> None:
 def _settle_returns(reader: Reader, labels: Labels, continued: Labels) -> None:
     """Decide about ids that come back after other people's rows, as when tables are stacked."""
     person, answer = person_codes(labels), reader.layout.same_id
-    returns = _unexplained_returns(person, read_stages(reader, labels | continued))
+    returns = _unexplained_returns(person, read_periods(reader, labels | continued))
     if not returns.any():
         return
     if answer not in ("continue", "new_episode"):
@@ -163,7 +164,7 @@ def _settle_returns(reader: Reader, labels: Labels, continued: Labels) -> None:
         _divide(labels, "episode", cells.labels(pd.Series(returns).groupby(person).cumsum() + 1))
 
 
-def _unexplained_returns(person: np.ndarray, stages: Labels) -> np.ndarray:
+def _unexplained_returns(person: np.ndarray, periods: Labels) -> np.ndarray:
     """Mark the rows where a person comes back, but not to a new block, phase or episode."""
     returns = changes(person)
     who, lengths = person[returns], np.diff(np.flatnonzero(returns), append=len(person))
@@ -172,7 +173,7 @@ def _unexplained_returns(person: np.ndarray, stages: Labels) -> np.ndarray:
     stretches[who[lengths == 1]] = 0
     if stretches.max() < 2:
         return np.zeros_like(returns)
-    place = cells.joint(person, *(stage.codes for stage in stages.values()))
+    place = cells.joint(person, *(period.codes for period in periods.values()))
     return returns & (stretches[person] > 1) & pd.Series(place).duplicated().to_numpy()
 
 
@@ -192,8 +193,8 @@ def _settle_case(reader: Reader, labels: Labels, trial: np.ndarray | None) -> No
                 "person, or match_case = true if they are two.",
             )
         else:
-            stages = read_stages(reader, labels)
-            as_one, as_two = (repeats(person_codes(x), stages, trial) for x in (one, labels))
+            periods = read_periods(reader, labels)
+            as_one, as_two = (repeats(person_codes(x), periods, trial) for x in (one, labels))
             if as_one > as_two:
                 reader.note(f"Ids that differ only in case are two people: {listing([*merged])}.")
                 return
@@ -214,12 +215,12 @@ def _splits_people(
         return False
     if name_key(name) in _FILES and pairs > len(person) / 5:
         return False  # a file for every trial or so is a stimulus
-    stages = read_stages(reader, labels)
+    periods = read_periods(reader, labels)
     if name and trial is not None:
-        return repeats(person, stages | {name: split}, trial) < repeats(person, stages, trial)
+        return repeats(person, periods | {name: split}, trial) < repeats(person, periods, trial)
     declared = [person, *(labels[key].codes for key in labels if key != "phase")]
     if reader.layout.blocks:
-        declared += [stages[key].codes for key in reader.roles["block"]]
+        declared += [periods[key].codes for key in reader.roles["block"]]
     if cells.n_distinct(*declared, split.codes) == cells.n_distinct(*declared):
         return False
     if not name:

@@ -43,7 +43,7 @@ class Contrast:
 
     def natural(self, parameter: Parameter, coefficients: np.ndarray) -> np.ndarray:
         """Give the sum on the parameter's own scale, for ``coefficients[..., coefficient]``."""
-        return parameter.from_probit(coefficients @ self.cells.T) @ self.weights
+        return parameter.from_link(coefficients @ self.cells.T) @ self.weights
 
 
 @dataclass(frozen=True, eq=False)

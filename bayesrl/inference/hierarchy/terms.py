@@ -184,12 +184,12 @@ class Hierarchy:
                 for i, e in enumerate(self.effects)
                 if e.parameter == parameter.name
             )
-            links[parameter.name] = probit_link(self.model, parameter, z)
+            links[parameter.name] = recorded_link(self.model, parameter, z)
         return Likelihood(self.trials, self.model, links, self.covariates)
 
 
-def probit_link(model: Model, parameter: Parameter, probit: Value) -> Expr:
+def recorded_link(model: Model, parameter: Parameter, probit: Value) -> Expr:
     """Give a parameter on its own scale, as a likelihood works it out from its probit."""
-    if model.choice.theta is None:
+    if model.choice.greedy and parameter.link == "probit":
         probit = minimum(maximum(probit, -_GREEDY_PROBIT), _GREEDY_PROBIT)
-    return parameter.from_probit(probit)
+    return parameter.from_link(probit)

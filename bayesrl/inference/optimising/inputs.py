@@ -4,9 +4,8 @@ A formula with k coefficients a subject is fixed by the parameter's values in k 
 *anchors*. Searching over those keeps every input in a bounded range, with reachable ends.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,15 +16,17 @@ from bayesrl.data.trials import Trials
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.inference.hierarchy import Design, Term
 from bayesrl.inference.hierarchy.predictors import counted
-from bayesrl.inference.hierarchy.terms import Hierarchy, probit_link
+from bayesrl.inference.hierarchy.terms import Hierarchy, recorded_link
 from bayesrl.modeling.expression import Expr, leaf
-from bayesrl.modeling.maths import log
+from bayesrl.modeling.maths import exp, log
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.parameters import Parameter
 
 # An anchor's input is a share whose log odds, over this, are its probit: nearly its own share of
 # the range. The margin keeps the probit finite at the ends, where it comes to ±9.5.
 _LOGITS_A_PROBIT, _MARGIN = 1.7, 1e-7
+# An unbounded parameter is the sinh of this share of that, and so reaches about ±150.
+_SINH_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ class Inputs:
     @property
     def ranges(self) -> np.ndarray:
         """Each input's lowest and highest value, as two rows."""
-        ends = [(0, 1) if p.name in self.anchors else (p.lower, p.upper) for p in self.owners]
+        ends = [(0, 1) if self._by_share(p) else (p.lower, p.upper) for p in self.owners]
         return np.array(ends, float).reshape(-1, 2).T.copy()
 
     def likelihood(self) -> Likelihood:
@@ -102,23 +103,23 @@ class Inputs:
         covariates = np.empty((len(self.trials), 0))
         for p in self.model.free:
             inputs = [leaf("input", i) for i in self._places(p)]
-            links[p.name] = inputs[0]
+            links[p.name] = inputs[0] if p.link == "probit" else p.from_link(_linked(p, inputs[0]))
             if p.name in self.anchors:
                 weights = (leaf("covariate", covariates.shape[1] + i) for i in range(len(inputs)))
-                probit = sum(w * _probit(x, log) for w, x in zip(weights, inputs, strict=True))
-                links[p.name] = probit_link(self.model, p, probit)
+                probit = sum(w * _linked(p, x) for w, x in zip(weights, inputs, strict=True))
+                links[p.name] = recorded_link(self.model, p, probit)
                 covariates = np.hstack([covariates, self.anchors[p.name].weights])
         return Likelihood(self.trials, self.model, links, covariates)
 
     def shares_for(self, plain: pd.DataFrame) -> np.ndarray:
         """Give [input, subject], as shares of their ranges, for values without any effect."""
-        probits = [(p.name, p.to_probit(plain[p.name].to_numpy())) for p in self.owners]
-        return np.array(
-            [
-                expit(_LOGITS_A_PROBIT * z) if name in self.anchors else ndtr(z)
-                for name, z in probits
-            ]
-        )
+        shares = []
+        with np.errstate(divide="ignore"):
+            for p in self.owners:
+                z = p.to_link(plain[p.name].to_numpy())
+                z = np.arcsinh(z) / _SINH_SHARE if p.link == "identity" else z
+                shares.append(expit(_LOGITS_A_PROBIT * z) if self._by_share(p) else ndtr(z))
+        return np.array(shares)
 
     def estimates(self, values: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
         """Name ``values[input, subject]``, and count the inputs of each subject's own that count.
@@ -130,20 +131,22 @@ class Inputs:
         for p in self.model.free:
             own = values[self._places(p)]
             if (anchors := self.anchors.get(p.name)) is None:
-                columns[p.name], n_own = own[0], n_own + (not p.shared)
+                columns[p.name] = p.from_link(_linked(p, own[0])) if self._by_share(p) else own[0]
+                n_own += not p.shared
                 continue
             met = np.split(anchors.weights * made, trials.bounds[1:-1])
             rank = np.array([np.linalg.matrix_rank(weights) for weights in met])
-            probits = _probit(own, np.log)
+            probits = _linked(p, own)
             average = (anchors.average[trials.bounds[:-1]] * probits.T).sum(axis=1)
-            columns[p.name] = np.where(
-                p.shared | (rank == len(own)), p.from_probit(average), np.nan
-            )
+            columns[p.name] = np.where(p.shared | (rank == len(own)), p.from_link(average), np.nan)
             for i, label in enumerate(anchors.labels):
                 known = [p.shared or weights[:, i].any() for weights in met]
-                columns[f"{p.name}[{label}]"] = np.where(known, p.from_probit(probits[i]), np.nan)
+                columns[f"{p.name}[{label}]"] = np.where(known, p.from_link(probits[i]), np.nan)
             n_own += 0 if p.shared else rank
         return pd.DataFrame(columns, trials.subjects), n_own
+
+    def _by_share(self, parameter: Parameter) -> bool:
+        return parameter.name in self.anchors or parameter.link != "probit"
 
     def _places(self, parameter: Parameter) -> range:
         sizes = [
@@ -154,5 +157,12 @@ class Inputs:
         return range(sum(sizes[:index]), sum(sizes[: index + 1]))
 
 
-def _probit[T: (Expr, np.ndarray)](share: T, logarithm: Callable[[T], T]) -> T:
-    return logarithm((share + _MARGIN) / (1 - share + _MARGIN)) / _LOGITS_A_PROBIT
+def _linked(parameter: Parameter, share: Any) -> Any:
+    """Map an input, recorded or as numbers, onto the scale of the parameter's link."""
+    logarithm, power = (log, exp) if isinstance(share, Expr) else (np.log, np.exp)
+    z = logarithm((share + _MARGIN) / (1 - share + _MARGIN)) / _LOGITS_A_PROBIT
+    return (
+        (power(_SINH_SHARE * z) - power(-_SINH_SHARE * z)) / 2
+        if parameter.link == "identity"
+        else z
+    )

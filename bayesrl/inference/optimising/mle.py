@@ -101,9 +101,11 @@ def maximise(inputs: Inputs, cores: int | None) -> pd.DataFrame:
     n_choices, part = inputs.trials.n_choices, len(shared) / len(table)
     penalty = n_own * np.log(np.maximum(n_choices, 1)) + part * np.log(n_choices.sum() or 1)
     on_bound = np.zeros(len(table), bool)
-    for p in inputs.model.free:
+    for p in (p for p in inputs.model.free if p.link == "probit"):
         share = (table.filter(regex=rf"^{p.name}(\[|$)").to_numpy() - p.lower) / (p.upper - p.lower)
         on_bound |= (np.minimum(share, 1 - share) < _ON_BOUND).any(axis=1)
+    is_open = [p.link != "probit" for p in inputs.owners]
+    on_bound |= (np.minimum(values, 1 - values)[is_open] < _ON_BOUND).any(axis=0)
     table = table.assign(
         nll=nll,
         aic=2 * nll + 2 * (n_own + part),

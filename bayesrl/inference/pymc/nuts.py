@@ -15,9 +15,9 @@ from bayesrl.modeling.model import Model
 
 def check_gradient(model: Model) -> None:
     """Refuse a model whose likelihood has no useful gradient."""
-    if model.choice.theta is None:
+    if model.choice.greedy:
         raise ModelError(
-            f"NUTS follows the gradient, and under {model.choice_rule} the likelihood is "
+            f"NUTS follows the gradient, and under {model.choice.name} the likelihood is "
             "flat in the learning parameters. Use the default sampler."
         )
 

@@ -20,7 +20,7 @@ def mode_table(hierarchy: Hierarchy, posterior: xr.Dataset, group: np.ndarray) -
         names, draws = flatten(variable)
         if variable.name == f"mu_{name}":
             names = [f"group_{name}"]
-            draws = hierarchy.design_of(str(name)).parameter.from_probit(draws)
+            draws = hierarchy.design_of(str(name)).parameter.from_link(draws)
         columns |= dict(zip(names, np.concatenate(draws).T, strict=True))
     table, modes = pd.DataFrame(columns), split_modes(hierarchy.unlogged(group))
     means = pd.DataFrame([table.reindex(rows).mean() for rows in modes], range(1, len(modes) + 1))

@@ -84,13 +84,13 @@ def _subject_variables(
     hierarchy: Hierarchy, design: Design, effects: np.ndarray
 ) -> Iterator[xr.DataArray]:
     p = design.parameter
-    yield _plain(p.name, p.from_probit(hierarchy.average_effect(p.name, effects)))
+    yield _plain(p.name, p.from_link(hierarchy.average_effect(p.name, effects)))
     if not design.within_terms[1:]:
         return
     own = effects[..., hierarchy.effects_of(p.name)]
     if design.conditions:
         values = {
-            label: p.from_probit(own[..., i] if design.by_level else own @ weights)
+            label: p.from_link(own[..., i] if design.by_level else own @ weights)
             for i, (label, weights) in enumerate(design.conditions.items())
         }
         yield _labelled(f"{p.name}_by_condition", f"{p.name}_condition", values)

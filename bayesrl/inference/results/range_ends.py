@@ -17,7 +17,7 @@ _NEAR, _VAGUE, _AT = 0.025, 5, 0.001
 def describe_range_ends(model: Model, posterior: xr.Dataset) -> list[str]:
     """Give a sentence for each group median, overall or at a level, that is at an end."""
     sentences = []
-    for p in model.free:
+    for p in (p for p in model.free if p.link == "probit"):
         names = [name for name in (f"mu_{p.name}", f"mu_{p.name}_by_level") if name in posterior]
         draws = np.concatenate([flatten(posterior[name])[1] for name in names], axis=2)
         probits = np.median(draws, axis=(0, 1))
@@ -26,7 +26,7 @@ def describe_range_ends(model: Model, posterior: xr.Dataset) -> list[str]:
         if pressing.size:
             furthest = pressing[abs(pressing).argmax()]
             sentences.append(
-                f"The group's {p.name} ({p.from_probit(furthest):.3g}) presses against the "
+                f"The group's {p.name} ({p.from_link(furthest):.3g}) presses against the "
                 f"{'upper' if furthest > 0 else 'lower'} end of its range {p.range_text}, so the "
                 "range may limit the fit, and the other estimates may be making up for it."
             )

@@ -24,7 +24,7 @@ def group_summary(
             probit.append(table)
         if variable.name in (f"mu_{name}", f"mu_{name}_by_level"):
             parameter = hierarchy.design_of(str(name)).parameter
-            values = _describe(parameter.from_probit(variable), convergence)
+            values = _describe(parameter.from_link(variable), convergence)
             labels = table.index.str.replace(str(variable.name), f"group_{name}", n=1)
             natural.append(values.assign(uninformed=table["uninformed"]).set_axis(labels))
     table = _stack([*natural, *probit]).reindex(columns=[*_COLUMNS, "uninformed"])
