@@ -12,12 +12,19 @@ def expected_loss(chance: Value, trial: Names, p: Names) -> Value:
     return minimum(maximum(p.gamma * (chance - 0.5) + 0.5, 0), 1) * trial.option_column("stake")
 
 
+def punished(trial: Names, p: Names) -> Value:
+    """Give 1 if the outcome says that this option was the punished one."""
+    return where(p.of_first, trial.action_index == 0, trial.chosen) == (trial.reward < 0)
+
+
 @learning_rule(
     ALPHA,
     GAMMA,
-    start={"chance": 0.5},
-    value=lambda state, trial, p: -expected_loss(state.chance, trial, p),
-    error=lambda state, trial, p: (trial.reward < 0) - state.chance,
+    Parameter("of_first", 0, 1, "1 if outcomes are the first option's, chosen or not", fixed=0),
+    Parameter("recalled", 0, 1, "1 to learn each option apart, and use its last stake", fixed=0),
+    start=lambda p: {"chance": where(p.recalled, 0, 0.5), "loss": 0},
+    value=lambda s, trial, p: -where(p.recalled, s.loss, expected_loss(s.chance, trial, p)),
+    error=lambda state, trial, p: punished(trial, p) - state.chance,
     needs="two_options",
 )
 def aversive(state: Names, trial: Names, p: Names) -> dict[str, Value]:
@@ -30,5 +37,7 @@ def aversive(state: Names, trial: Names, p: Names) -> dict[str, Value]:
 
     Source: Browning, Behrens, Jocham, O'Reilly & Bishop (2015).
     """
-    punished = trial.chosen == (trial.reward < 0)
-    return {"chance": state.chance + where(trial.offered, p.alpha, 0) * (punished - state.chance)}
+    rate = p.alpha * where(p.recalled, trial.chosen, trial.offered)
+    chance = state.chance + rate * (punished(trial, p) - state.chance)
+    loss = where(p.recalled * trial.chosen, expected_loss(chance, trial, p), state.loss)
+    return {"chance": chance, "loss": loss}

@@ -6,6 +6,7 @@ from bayesrl.models._binary import for_offered, was_right
 
 # The published updates can make a precision negative, or a step overflow. These bound them.
 LEAST_PRECISION, LARGEST_LOG = 1e-3, 15
+START = {"s2": 0.1, "m3": 1, "s3": 1, "old": 0}
 
 
 @learning_rule(
@@ -13,13 +14,9 @@ LEAST_PRECISION, LARGEST_LOG = 1e-3, 15
     Parameter("kappa", 0, 2, "how far the third level moves volatility"),
     Parameter("nu", 0, 1, "variance of the third level's change per trial"),
     Parameter("prior_mean", None, None, "first log odds that the second option is right", fixed=0),
-    start=lambda p, trial: {
-        "m2": (2 * trial.action_index - 1) * p.prior_mean,
-        "s2": 0.1,
-        "m3": 1,
-        "s3": 1,
-    },
-    value=lambda state, trial, p: sigmoid(state.m2),
+    Parameter("lag", 0, 1, "1 to choose by the belief of one trial before", fixed=0),
+    start=lambda p, trial: {"m2": (2 * trial.action_index - 1) * p.prior_mean} | START,
+    value=lambda state, trial, p: sigmoid(where(p.lag, state.old, state.m2)),
     error=lambda state, trial, p: was_right(trial, p) - sigmoid(state.m2),
     initial_value="offer",
     needs="two_options",
@@ -43,4 +40,5 @@ def hgf(state: Names, trial: Names, p: Names) -> dict[str, Value]:
     gained = p.kappa**2 / 2 * share * (share + (2 * share - 1) * surprise)
     s3 = 1 / maximum(1 / (s3 + p.nu) + gained, LEAST_PRECISION)
     m2, m3 = state.m2 + where(trial.chosen, step, -step), m3 + p.kappa / 2 * s3 * share * surprise
-    return for_offered(state, trial, {"m2": m2, "s2": s2, "m3": m3, "s3": s3})
+    old = where(p.lag, state.m2, state.old)
+    return for_offered(state, trial, {"m2": m2, "s2": s2, "m3": m3, "s3": s3, "old": old})
