@@ -56,6 +56,8 @@ from .reporting.figures.studies import plot_plan as plot_plan
 from .reporting.figures.studies import plot_ranks as plot_ranks
 from .reporting.figures.studies import plot_recovery as plot_recovery
 from .reporting.figures.studies import plot_trade_offs as plot_trade_offs
+from .reporting.figures.tasks import plot_accuracy as plot_accuracy
+from .reporting.figures.tasks import plot_staying as plot_staying
 from .reporting.result import Report as Report
 from .simulation.grid import parameter_grid as parameter_grid
 from .simulation.grid import simulate_grid as simulate_grid

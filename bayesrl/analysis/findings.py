@@ -34,7 +34,7 @@ type Fits = Analysis | Fit | Mapping[str, Fit] | Sequence[Fit]
 # A smaller difference in elpd is of no practical account, whatever its standard error.
 MIN_DIFFERENCE = 4.0
 REPLICATES = 200
-REPORT_SETTINGS = ("title", "task", "train", "test", "latents")
+REPORT_SETTINGS = ("title", "task", "train", "test", "by", "latents")
 # More models than this cannot be told apart in one panel.
 _LEADING = 4
 # The column that marks a file of simulated trials.
@@ -54,6 +54,8 @@ class About:
     task : Task, optional
     train, test : dict of str to list of str, optional
         The parts of the study for a test of generalisation.
+    by : list of str, optional
+        The columns that predictive checks are split by, if not the usual ones.
     latents : bool
         Whether trial-wise latents are tabulated.
     order : list of str
@@ -66,6 +68,7 @@ class About:
     task: Task | None = None
     train: Part | None = None
     test: Part | None = None
+    by: Sequence[str] | None = None
     latents: bool = False
     order: Sequence[str] = ()
 
@@ -187,7 +190,7 @@ class Analysis:
 
     def _check(self, name: str, **options: Any) -> PredictiveCheck:
         with substep(f"replaying the study under {name}"):
-            check = predictive_check(self.fits[name], draws=REPLICATES, **options)
+            check = predictive_check(self.fits[name], draws=REPLICATES, by=self.about.by, **options)
         # Each person's curves would be most of the memory, and no page shows them.
         kept = (check.table["level"] != "subject") | (check.table["trial"] == 0)
         return replace(check, model=name, table=check.table[kept])

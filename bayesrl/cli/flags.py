@@ -160,6 +160,7 @@ class ReportFlags:
     )
     train: Annotated[Texts, _report("COLUMN=A,B", "Test generalisation from these rows.")] = None
     test: Annotated[Texts, _report("COLUMN=A,B", "To these; by default the rest.")] = None
+    by: Annotated[Texts, _report("COLUMN", "Split the predictive checks by this.")] = None
     latents: Annotated[bool | None, _report(None, "Tabulate each trial's values.")] = None
 
     def settings(self) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def contrasts(fit: Fit, *, bayes_factors: bool = True) -> pd.DataFrame:
         - ``kind``: "level", "difference", "interaction" (a difference of differences or of slopes)
           or "slope" (per unit, at the covariate's mean).
         - ``mean``, ``sd``, ``lower``, ``upper``: on the parameter's own scale, with a 95% interval.
-        - ``probit_mean``, ``probit_lower``, ``probit_upper``: the same on the probit scale.
+        - ``probit_mean``, ``probit_lower``, ``probit_upper``: the same on the link scale.
         - ``p_direction``: the probability of the likelier sign, on the parameter's own scale.
         - ``log_bf10``: the natural log of the Savage-Dickey Bayes factor against zero on the probit
           scale (Wagenmakers, Lodewyckx, Kuriyal & Grasman 2010). Partially pooled experiments have

@@ -8,6 +8,7 @@ from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
 from bayesrl.jit import compiled_in_place
 from bayesrl.simulation import reward_patterns as patterns
+from bayesrl.simulation.answers import outcomes_by_answer
 from bayesrl.simulation.contingencies import Automaton, automaton_of
 from bayesrl.simulation.task import Payoff, Task
 from bayesrl.simulation.task_trials import phase_of_rows
@@ -72,6 +73,8 @@ def reward_source(
         recorded = np.take_along_axis(trials.outcomes, offered, axis=1)
         if not (np.isnan(recorded) & (offered >= 0))[~np.isnan(trials.reward)].any():
             return RecordedRewards(offered, np.nan_to_num(recorded))
+    if origin is None and (outcomes := outcomes_by_answer(trials)) is not None:
+        return RightAnswers(trials.offered_options, outcomes)
     return ResampledRewards(trials.offered_options, *(origin or (trials, np.arange(len(trials)))))
 
 
@@ -172,6 +175,16 @@ class RecordedRewards(RewardSource):
     def draw(self, rng: np.random.Generator, rows: slice, runs: int) -> np.ndarray:
         """Give [row, position in the offer, run]."""
         return np.repeat(self.outcomes[rows, :, None], runs, axis=2)
+
+
+class RightAnswers(RecordedRewards):
+    """The outcomes of a task in which one action of each state always pays."""
+
+    description = "each state's one right answer, as each person's own rewards showed it"
+
+    def __init__(self, offered: np.ndarray, outcomes: np.ndarray) -> None:
+        super().__init__(offered, outcomes)
+        self.expected = np.where(offered >= 0, outcomes, -np.inf)
 
 
 class ResampledRewards(RewardSource):

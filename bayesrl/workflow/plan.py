@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesrl.analysis.findings import About, Part
 from bayesrl.arguments import refuse_unknown
+from bayesrl.checks.predictive.splits import splits
 from bayesrl.comparison.generalisation import split_trials
 from bayesrl.data.trials import Trials
 from bayesrl.engine.evaluation import check_fittable
@@ -104,6 +105,9 @@ def amended(about: About, trials: Trials, changes: Mapping[str, Any]) -> About:
     if about.task is not None:
         about = replace(about, task=(task := get_task(about.task)))
         phase_of_rows(task, trials)
+    if about.by:
+        about = replace(about, by=np.ravel(about.by).tolist())
+        splits(trials, about.by)
     if about.train:
         split_trials(trials, about.train, about.test)
         return replace(about, train=_part(about.train), test=about.test and _part(about.test))

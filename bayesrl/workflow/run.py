@@ -130,6 +130,8 @@ def write_report(
             What the options pay, for reward ratios and predictive checks.
         train, test : dict
             Adds a test of `generalisation`, as in ``train={"phase": "training"}``.
+        by : str or list of str
+            Columns that the predictive checks are split by, as in `predictive_check`.
         latents : bool
             Adds a table of `latents` for each model.
 

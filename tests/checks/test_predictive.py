@@ -145,7 +145,7 @@ def test_every_check_runs_on_one_subject_and_a_model_without_parameters(trials):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"by": "phase"}, "one value for each"),
+        ({"by": "weather"}, "cannot be split by"),
         ({"method": "open"}, "one_step"),
         ({"draws": 3}, "40"),
         ({"draw": 100}, "Did you mean 'draws'"),

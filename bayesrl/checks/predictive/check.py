@@ -1,6 +1,5 @@
 """Predictive checks: whether a model can produce the behaviour that it was fitted to."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
@@ -9,8 +8,16 @@ import pandas as pd
 
 from bayesrl.arguments import checked_count, checked_seed, refuse_unknown
 from bayesrl.checks.predictive.replicates import FreePlay, OneStep
-from bayesrl.checks.predictive.statistics import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
-from bayesrl.checks.predictive.table import ALL, PredictiveTable, Statistics, subject_groups
+from bayesrl.checks.predictive.splits import ALL, By
+from bayesrl.checks.predictive.statistics import (
+    ACCURACY_CURVE,
+    CURVE,
+    LOSE_SHIFT,
+    REWARD_CURVE,
+    SHARE,
+    WIN_STAY,
+)
+from bayesrl.checks.predictive.table import PredictiveTable, Statistics
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.engine.likelihood import resolve
 from bayesrl.errors import BayesrlError
@@ -46,9 +53,10 @@ class PredictiveCheck:
         The method in words, with the reason if it is not the one asked for.
     table : DataFrame
         - ``level`` ("all", a grouping column, or "subject") and ``unit``, its label.
-        - ``statistic``: "choice share", "choice curve", "reward curve", "win-stay", "lose-shift"
-          or your own; with its ``phase``, ``offered`` set and ``option``, where it has them, and
-          the ``trial`` of the episode at which a curve's block starts.
+        - ``statistic``: "choice share", "choice curve", "reward curve", "win-stay", "lose-shift",
+          "accuracy", "accuracy curve", a rate of staying, or your own; with its ``phase``,
+          ``offered`` set and ``option``, where it has them, and the ``trial`` of the episode (for
+          accuracy, the presentation of the state) at which a curve's block starts.
         - ``observed`` and ``predicted``, each a mean over ``n_subjects``; ``lower`` and ``upper``,
           the 95% predictive interval; ``z``, the gap in SDs.
         - ``misfit``: the gap is beyond chance, allowing for all the statistics of this unit. Never
@@ -106,6 +114,7 @@ def describe_statistic(row: pd.Series) -> str:
     share += f" in {row['phase']}" if row["phase"] else ""
     block = f"in the block from trial {row['trial']}"
     names = {SHARE: share, CURVE: f"{share}, {block}", REWARD_CURVE: f"the mean reward {block}"}
+    names[ACCURACY_CURVE] = f"accuracy from a state's presentation {row['trial']}"
     names |= {rate: f"the {rate} rate" for rate in (WIN_STAY, LOSE_SHIFT)}
     return names.get(row["statistic"], row["statistic"])
 
@@ -115,7 +124,7 @@ class _Request:
     task: TaskLike | None = None
     method: Method = "free"
     statistics: Statistics | None = None
-    by: str | Sequence[str] | None = None
+    by: By = None
     draws: int = 200
     seed: int | None = None
 
@@ -147,9 +156,11 @@ def predictive_check(fit: Fit, **options: Any) -> PredictiveCheck:
             which is an easier test.
         statistics : dict of str to callable
             More statistics. Each takes one subject's trial table and gives a number. In a
-            replicate only ``choice`` and ``reward`` change; one step ahead, ``reward`` is blank.
+            replicate only ``choice``, ``reward`` and a later stage's ``state`` change;
+            one step ahead, ``reward`` is blank.
         by : str or list of str
-            Columns that group subjects; by default ``experiment`` and ``group``, if present.
+            Columns to split by, between subjects or within them; by default ``experiment`` and
+            ``group``, if present. A task with states is also split by set size, or a few states.
         draws : int
             Replicates of the whole study; 200 by default.
         seed : int
@@ -204,16 +215,19 @@ def _check(
     cores: int | None,
 ) -> PredictiveCheck:
     trials, likelihood, rewards, reason = hierarchy.trials, hierarchy.likelihood(), None, ""
-    table = PredictiveTable(trials, request.statistics or {}, subject_groups(trials, request.by))
-    if request.method == "free":
+    # One step ahead, the rewards serve only to say which of a state's options is the best.
+    if request.method == "free" or len(trials.states) > 1:
         try:
             rewards = reward_source(
                 trials, None if request.task is None else get_task(request.task)
             )
         except NoRewardSourceError as error:
-            reason = f" Free simulation was not possible. {error}"
-    name = hierarchy.model.name
-    if rewards is not None:
+            reason = (
+                f" Free simulation was not possible. {error}" if request.method == "free" else ""
+            )
+    name, expected = hierarchy.model.name, None if rewards is None else rewards.expected
+    table = PredictiveTable(trials, request.statistics or {}, request.by, expected)
+    if rewards is not None and request.method == "free":
         shared = has_shared_schedule(trials, rewards)
         rows = table.fill(
             FreePlay(likelihood, rewards), effects, seed, cores, [REWARD_CURVE] if shared else []

@@ -8,10 +8,17 @@ import pandas as pd
 from scipy import sparse
 
 from bayesrl.data.midpoints import offer_midpoints
+from bayesrl.data.transitions import crossed
 from bayesrl.data.trials import Trials
 
 SHARE, CURVE, REWARD_CURVE = "choice share", "choice curve", "reward curve"
 WIN_STAY, LOSE_SHIFT = "win-stay", "lose-shift"
+ACCURACY, ACCURACY_CURVE = "accuracy", "accuracy curve"
+STAYS = tuple(
+    f"stay after {outcome}, {transition} transition"
+    for outcome in ("a win", "no win")
+    for transition in ("common", "rare")
+)
 KEYS = ["statistic", "phase", "offered", "option", "trial"]
 # A typical episode is cut into this many blocks; the last of twice as many has no end.
 BLOCKS = 10
@@ -30,13 +37,18 @@ class Behaviour:
     """The statistics that suit some trials, and which of them each row counts towards.
 
     Win-stay and lose-shift look back to the last choice from the same offered set in the episode.
-    A win is a reward above the middle of that set's observed rewards.
+    A win is a reward above the middle of that set's observed rewards. Of a trial with stages, the
+    first choice and the last reward count, because a replicate meets other states between them.
 
     Parameters
     ----------
     trials : Trials
     own : iterable of str
         The names of more statistics, which every subject has and `measure` leaves as NaN.
+    expected : ndarray, optional
+        [row, position in the offer]: mean rewards. With them, a task with states has an accuracy.
+    counted : ndarray, optional
+        The rows that count; by default all.
 
     Attributes
     ----------
@@ -49,22 +61,36 @@ class Behaviour:
         Subject ``s`` has entries ``bounds[s]:bounds[s + 1]``.
     """
 
-    def __init__(self, trials: Trials, own: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        trials: Trials,
+        own: Iterable[str] = (),
+        expected: np.ndarray | None = None,
+        counted: np.ndarray | None = None,
+    ) -> None:
         self.trials, self.offered = trials, trials.offered_options
-        self.threshold = offer_midpoints(trials)
-        made, episode = trials.choice >= 0, np.cumsum(trials.new_episode) - 1
-        rows = np.arange(len(trials))
+        self.threshold, opening = offer_midpoints(trials), trials.stage == 1
+        counted = np.ones(len(trials), bool) if counted is None else counted
+        made, scored = (trials.choice >= 0) & opening, trials.scored & opening & counted
+        rows, episode = np.arange(len(trials)), np.cumsum(trials.new_episode) - 1
+        trial = np.cumsum(opening) - 1
+        self.last = np.flatnonzero(np.append(opening[1:], True))[trial]
         self.previous = np.full(len(trials), -1)
         earlier = pd.Series(rows[made]).groupby([episode[made], trials.offered_set[made]])
         self.previous[made] = earlier.shift(fill_value=-1)
-        self.previous[np.isnan(trials.reward[self.previous]) | ~trials.scored] = -1
+        self.previous[np.isnan(trials.reward[self.last[self.previous]]) | ~scored] = -1
+        two_by_two = [stage for stage, _ in trials.states] == [1, 2, 2] and (
+            trials.n_offered[opening].max() == 2
+        )
+        self.crossed = crossed(trials) if two_by_two else None
 
-        size = int(np.ceil(np.median(np.bincount(episode)) / BLOCKS))
-        block = np.minimum((rows - rows[trials.new_episode][episode]) // size, 2 * BLOCKS - 1)
+        size = int(np.ceil(np.median(np.bincount(episode, opening)) / BLOCKS))
+        block = np.minimum((trial - trial[trials.new_episode][episode]) // size, 2 * BLOCKS - 1)
         phase, phases = pd.factorize(trials.phases)
         pairing, pairings = pd.factorize(phase * len(trials.offered_sets) + trials.offered_set)
         commonest = np.argsort(-np.bincount(pairing), kind="stable")[:MAX_SETS]
-        cells = [(WIN_STAY, "", "", "", 0), (LOSE_SHIFT, "", "", "", 0)]
+        rates = (WIN_STAY, LOSE_SHIFT, *(STAYS if two_by_two else ()))
+        cells = [(name, "", "", "", 0) for name in rates]
         reward = len(cells) + block
         cells += [(REWARD_CURVE, "", "", "", b * size + 1) for b in range(2 * BLOCKS)]
         share = np.full((len(pairings), self.offered.shape[1]), -1, np.int32)
@@ -75,27 +101,39 @@ class Behaviour:
                 share[i, position], key = len(cells), (phases[number], "|".join(labels), label)
                 cells += [(SHARE, *key, 0)]
                 cells += [(CURVE, *key, b * size + 1) for b in range(2 * BLOCKS)]
+        self._best, judged = _best_options(trials, expected, scored)
+        met = pd.Series(rows).groupby([episode, trials.offered_set]).cumcount().to_numpy()
+        accuracy, step = len(cells), int(np.ceil((np.quantile(met, 0.95) + 1) / (2 * BLOCKS)))
+        cells += [(ACCURACY, "", "", "", 0)]
+        cells += [(ACCURACY_CURVE, "", "", "", b * step + 1) for b in range(2 * BLOCKS)]
+        self._judged = np.flatnonzero(judged)
         n_common = len(cells)
         self.cells = pd.DataFrame(cells + [(name, "", "", "", 0) for name in own], columns=KEYS)
 
         # A share's curve follows it, block by block.
-        share = np.where(trials.scored[:, None], share[pairing], -1)
+        share = np.where(scored[:, None], share[pairing], -1)
         self._row, place = np.nonzero(share >= 0)
         self._option, share = self.offered[self._row, place], share[self._row, place]
-        self._shown = np.flatnonzero(~np.isnan(trials.summarised_reward))
+        self._shown = np.flatnonzero(~np.isnan(trials.summarised_reward) & counted)
         first = trials.subject_index * len(self.cells)
-        everyones = [0, 1, *range(n_common, len(self.cells))]
+        everyones = [*range(len(rates)), *range(n_common, len(self.cells))]
         keys = [
             first[self._row] + share,
             first[self._row] + share + 1 + block[self._row],
             (first + reward)[self._shown],
+            (first + accuracy)[judged],
+            (first + accuracy + 1 + np.minimum(met // step, 2 * BLOCKS - 1))[judged],
             np.add.outer(first[trials.bounds[:-1]], everyones).ravel(),
         ]
         entries, index = np.unique(np.concatenate(keys), return_inverse=True)
         ends = np.cumsum([len(part) for part in keys[:-1]])
-        self._share, self._curve, self._reward, _ = np.split(index, ends)
+        self._share, self._curve, self._reward, *self._accuracy, _ = np.split(index, ends)
         self.subject, self.cell = np.divmod(entries, len(self.cells))
         self.bounds = np.searchsorted(self.subject, np.arange(trials.n_subjects + 1))
+
+    def entries(self, subjects: range) -> slice:
+        """Give the entries of some subjects."""
+        return slice(*self.bounds[[subjects.start, subjects.stop]])
 
     def measure(self, subjects: range, play: Play, history: Play) -> np.ndarray:
         """Give [entry, run] for some subjects, with NaN where a statistic is undefined.
@@ -116,19 +154,44 @@ class Behaviour:
         average(self._curve[part], chosen)
         part = slice(*np.searchsorted(self._shown, [start, stop]))
         average(self._reward[part], play.reward[self._shown[part] - start])
+        part = slice(*np.searchsorted(self._judged, [start, stop]))
+        rows = self._judged[part]
+        right = self._best[rows[:, None], self.trials.action_index[play.choice[rows - start]]]
+        for entries in self._accuracy:
+            average(entries[part], _ones(right))
 
         rows = np.flatnonzero(self.previous[start:stop] >= 0)
         before, who = self.previous[start + rows] - start, self.trials.subject_index[start + rows]
-        won = (history.reward > self.threshold[start:stop, None])[before]
+        last = self.last[start + before] - start
+        won = (history.reward > self.threshold[start:stop, None])[last]
         stayed = play.choice[rows] == history.choice[before]
-        # Each subject's first entries are win-stay and lose-shift.
-        for cell, (after, did) in enumerate([(won, stayed), (~won, ~stayed)]):
+        rates = [(won, stayed), (~won, ~stayed)]
+        if self.crossed is not None:
+            action, state = self.trials.action_index, self.trials.state_index
+            straight = action[history.choice[before]] == state[history.choice[last]]
+            common = straight != self.crossed[start + before, None]
+            rates += [(a & b, stayed) for a in (won, ~won) for b in (common, ~common)]
+        # These are each subject's first entries.
+        for cell, (after, did) in enumerate(rates):
             counts, sums = (
                 group_sums(who - subjects.start, _ones(x), len(subjects))
                 for x in (after, after & did)
             )
             values[self.bounds[subjects] + cell - first] = ratio(sums, counts)
         return values
+
+
+def _best_options(
+    trials: Trials, expected: np.ndarray | None, scored: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark [row, action's index] where it pays most, and the scored rows where one pays less."""
+    if expected is None or len(trials.states) == 1:
+        return np.zeros((0, 1), bool), np.zeros(len(trials), bool)
+    offered = trials.offered_options
+    top = (expected == expected.max(axis=1, keepdims=True)) & (offered >= 0)
+    best, (row, place) = np.zeros((len(trials), trials.action_index.max() + 1), bool), top.nonzero()
+    best[row, trials.action_index[offered[row, place]]] = True
+    return best, scored & (top.sum(axis=1) < trials.n_offered)
 
 
 def group_sums(group: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:

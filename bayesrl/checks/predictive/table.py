@@ -1,22 +1,20 @@
 """Observed against predicted statistics, for everyone, for groups and for each subject."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import batched, pairwise
+from itertools import batched, chain, pairwise
 
 import numpy as np
 import pandas as pd
 
 from bayesrl.checks.predictive.replicates import FreePlay, OneStep
+from bayesrl.checks.predictive.splits import By, Groups, splits
 from bayesrl.checks.predictive.statistics import KEYS, Behaviour, Play, group_sums, ratio
 from bayesrl.data.trials import Trials, changes
-from bayesrl.errors import BayesrlError
 from bayesrl.jit import thread_map
 from bayesrl.stats.intervals import INTERVAL
-from bayesrl.wording import listing
 
 type Statistics = Mapping[str, Callable[[pd.DataFrame], float]]
 
-ALL = "all"
 _RESULTS = ["observed", "predicted", "lower", "upper", "z", "misfit"]
 # Subjects are measured together up to about this many choices, of all runs. Fewer would leave the
 # time to Python, and more would not stay in the processor's cache.
@@ -25,36 +23,20 @@ _CHOICES_A_BATCH = 2**17
 _BATCHES = 64
 
 
-def subject_groups(trials: Trials, by: str | Sequence[str] | None) -> dict[str, pd.Series]:
-    """Give each subject's label under each way of grouping them."""
-    table, groups = trials.table, {ALL: pd.Series(ALL, range(trials.n_subjects))}
-    for name in ("experiment", "group") if by is None else [by] if isinstance(by, str) else by:
-        n_values = table[name].groupby(trials.subject_index).nunique() if name in table else None
-        if n_values is not None and n_values.max() == 1 and name not in (ALL, "subject"):
-            if by is not None or table[name].nunique() > 1:
-                groups[name] = table[name].groupby(trials.subject_index).first().astype("str")
-        elif by is not None:
-            raise BayesrlError(
-                f"by={name!r} must name a column with one value for each subject. The columns are "
-                f"{listing(list(table.columns), 30)}."
-            )
-    return groups
-
-
 class _Pool:
     """Averages subjects' entries within each unit of one grouping."""
 
     def __init__(self, behaviour: Behaviour, labels: pd.Series, runs: int) -> None:
         codes, self.labels = pd.factorize(labels, sort=True)
-        n_cells = len(behaviour.cells)
+        self.behaviour, n_cells = behaviour, len(behaviour.cells)
         keys = codes[behaviour.subject] * n_cells + behaviour.cell
         keys, self.index = np.unique(keys, return_inverse=True)
         # Subjects without a label make up unit -1.
         self.unit, self.cell = np.divmod(keys, n_cells)
         self.sums, self.counts = np.zeros((2, len(keys), runs))
 
-    def add(self, entries: slice, values: np.ndarray, defined: np.ndarray) -> None:
-        found, index = np.unique(self.index[entries], return_inverse=True)
+    def add(self, subjects: range, values: np.ndarray, defined: np.ndarray) -> None:
+        found, index = np.unique(self.index[self.behaviour.entries(subjects)], return_inverse=True)
         self.sums[found] += group_sums(index, values, len(found))
         self.counts[found] += group_sums(index, defined, len(found))
 
@@ -63,10 +45,17 @@ class PredictiveTable:
     """Measures each subject's real and replicated choices, and averages over subjects."""
 
     def __init__(
-        self, trials: Trials, statistics: Statistics, groups: dict[str, pd.Series]
+        self, trials: Trials, statistics: Statistics, by: By, expected: np.ndarray | None
     ) -> None:
-        self.trials, self.statistics, self.groups = trials, statistics, groups
-        self.behaviour = Behaviour(trials, statistics)
+        self.trials, self.statistics = trials, statistics
+        groups, within = splits(trials, by)
+        # Each part of the rows, with the ways in which its subjects are grouped. The first is all.
+        self.parts: list[tuple[Behaviour, np.ndarray | None, Groups]]
+        self.parts = [(Behaviour(trials, statistics, expected), None, groups)]
+        for name, values in within.items():
+            for value, rows in values.items():
+                everyone = {name: pd.Series(value, range(trials.n_subjects))}
+                self.parts.append((Behaviour(trials, statistics, expected, rows), rows, everyone))
 
     def fill(
         self,
@@ -80,10 +69,11 @@ class PredictiveTable:
 
         The ``unjudged`` statistics are tabulated, and are never a misfit.
         """
-        judged = ~self.behaviour.cells["statistic"].isin(unjudged).to_numpy()
-        trials, behaviour, runs = self.trials, self.behaviour, 1 + len(effects)
+        trials, whole, runs = self.trials, self.parts[0][0], 1 + len(effects)
+        # Every part has the same cells.
+        judged = ~whole.cells["statistic"].isin(unjudged).to_numpy()
 
-        def measure(subjects: range) -> tuple[slice, np.ndarray, np.ndarray]:
+        def measure(subjects: range) -> tuple[list[np.ndarray], np.ndarray]:
             plays = [
                 source.replicate(s, effects[:, s], np.random.default_rng([seed, s]))
                 for s in subjects
@@ -91,61 +81,78 @@ class PredictiveTable:
             play = Play(*map(np.concatenate, zip(*plays, strict=True)))
             rows = slice(*trials.bounds[[subjects.start, subjects.stop]])
             real = Play(trials.choice[rows, None].astype(np.int16), trials.reward[rows, None])
-            history = play if isinstance(source, FreePlay) else real
-            observed = self._measure(subjects, real, real)
-            values = np.hstack([observed, self._measure(subjects, play, history)])
-            entries = slice(*behaviour.bounds[[subjects.start, subjects.stop]])
-            return (
-                entries,
-                values,
-                _summarise(values, behaviour.subject[entries], judged[behaviour.cell[entries]]),
+            pairs = [(real, real), (play, play if isinstance(source, FreePlay) else real)]
+            values = [
+                np.hstack([self._measure(behaviour, counted, subjects, *pair) for pair in pairs])
+                for behaviour, counted, _ in self.parts
+            ]
+            entries = whole.entries(subjects)
+            return values, _summarise(
+                values[0], whole.subject[entries], judged[whole.cell[entries]]
             )
 
-        pools = {level: _Pool(behaviour, labels, runs) for level, labels in self.groups.items()}
+        pools = [
+            {level: _Pool(behaviour, labels, runs) for level, labels in groups.items()}
+            for behaviour, _, groups in self.parts
+        ]
         firsts = np.flatnonzero(changes(trials.bounds[:-1] * runs // _CHOICES_A_BATCH)).tolist()
         batches = [range(*ends) for ends in pairwise([*firsts, trials.n_subjects])]
-        own = np.empty((len(behaviour.cell), len(_RESULTS)))
+        own = np.empty((len(whole.cell), len(_RESULTS)))
         for some in batched(batches, _BATCHES):
-            for entries, values, summary in thread_map(measure, some, cores):
-                own[entries] = summary
-                # Whoever has no observed value is left out of the prediction too.
-                defined = ~np.isnan(values) & ~np.isnan(values[:, :1])
-                terms = np.where(defined, values, 0), defined.astype(float)
-                for pool in pools.values():
-                    pool.add(entries, *terms)
-        parts = []
-        for level, pool in pools.items():
+            for subjects, (parts, summary) in zip(
+                some, thread_map(measure, some, cores), strict=True
+            ):
+                own[whole.entries(subjects)] = summary
+                for values, by_level in zip(parts, pools, strict=True):
+                    # Whoever has no observed value is left out of the prediction too.
+                    defined = ~np.isnan(values) & ~np.isnan(values[:, :1])
+                    terms = np.where(defined, values, 0), defined.astype(float)
+                    for pool in by_level.values():
+                        pool.add(subjects, *terms)
+        tables = []
+        for level, pool in chain(*(by_level.items() for by_level in pools)):
             results = _summarise(ratio(pool.sums, pool.counts), pool.unit, judged[pool.cell])
             rows = self._rows(level, pool.labels[pool.unit], pool.cell, results, pool.counts[:, 0])
-            parts.append(rows[pool.unit >= 0])
-        units = trials.subjects.astype("str")[behaviour.subject]
-        parts.append(self._rows("subject", units, behaviour.cell, own, 1))
-        table = pd.concat(parts).dropna(subset=["observed", "predicted"], ignore_index=True)
+            tables.append(rows[pool.unit >= 0])
+        units = trials.subjects.astype("str")[whole.subject]
+        tables.append(self._rows("subject", units, whole.cell, own, 1))
+        table = pd.concat(tables).dropna(subset=["observed", "predicted"], ignore_index=True)
         return table.astype({"misfit": bool, "n_subjects": int})
 
     def _rows(
         self, level: str, unit: object, cells: np.ndarray, results: np.ndarray, n: object
     ) -> pd.DataFrame:
-        keys = {key: self.behaviour.cells[key].array.take(cells) for key in KEYS}
+        keys = {key: self.parts[0][0].cells[key].array.take(cells) for key in KEYS}
         columns = dict(zip(_RESULTS, results.T, strict=True))
         return pd.DataFrame({"level": level, "unit": unit, **keys, **columns, "n_subjects": n})
 
-    def _measure(self, subjects: range, play: Play, history: Play) -> np.ndarray:
-        trials, bounds = self.trials, self.behaviour.bounds
-        values = self.behaviour.measure(subjects, play, history)
+    def _measure(
+        self,
+        behaviour: Behaviour,
+        counted: np.ndarray | None,
+        subjects: range,
+        play: Play,
+        history: Play,
+    ) -> np.ndarray:
+        trials, bounds = self.trials, behaviour.bounds
+        values = behaviour.measure(subjects, play, history)
         for s in subjects if self.statistics else ():
-            start, stop = trials.bounds[s : s + 2] - trials.bounds[subjects.start]
-            # A user's statistics are each subject's last entries.
-            end = bounds[s + 1] - bounds[subjects.start]
-            own = Play(play.choice[start:stop], play.reward[start:stop])
-            values[end - len(self.statistics) : end] = self._own_statistics(s, own)
+            rows = np.arange(*trials.bounds[s : s + 2])
+            if len(rows := rows if counted is None else rows[counted[rows]]):
+                # A user's statistics are each subject's last entries.
+                end = bounds[s + 1] - bounds[subjects.start]
+                own = Play(*(part[rows - trials.bounds[subjects.start]] for part in play))
+                values[end - len(self.statistics) : end] = self._own_statistics(rows, own)
         return values
 
-    def _own_statistics(self, subject: int, play: Play) -> np.ndarray:
-        table = self.trials.table.iloc[self.trials.rows(subject)]
-        dtype, own = pd.CategoricalDtype(self.trials.options), []
+    def _own_statistics(self, rows: np.ndarray, play: Play) -> np.ndarray:
+        trials, table, own = self.trials, self.trials.table.iloc[rows], []
+        labels = {"choice": pd.Categorical([pair.action for pair in trials.pairs], trials.actions)}
+        if trials.stage.max() > 1:
+            labels["state"] = pd.Categorical([pair.state for pair in trials.pairs])
         for choice, reward in zip(play.choice.T, play.reward.T, strict=True):
-            run = table.assign(choice=pd.Categorical.from_codes(choice, dtype=dtype), reward=reward)
+            changed = {name: x.take(choice, allow_fill=True) for name, x in labels.items()}
+            run = table.assign(**changed, reward=reward)
             own.append([float(function(run)) for function in self.statistics.values()])
         return np.transpose(own)
 

@@ -31,7 +31,7 @@ class Contrast:
     cells, weights : ndarray
         [cell, coefficient] and [cell].
     row : ndarray
-        The coefficients' weights in the same sum on the probit scale.
+        The coefficients' weights in the same sum on the link scale.
     """
 
     term: str

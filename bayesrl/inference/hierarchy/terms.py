@@ -1,6 +1,6 @@
 """The hierarchy: which quantities subjects and the group have, and how they are tied together.
 
-Subject ``s`` has a vector of effects on the probit scale, ``u[s] ~ Normal(design[s] @ b, Sigma)``.
+Subject ``s`` has a vector of effects on the link scale, ``u[s] ~ Normal(design[s] @ b, Sigma)``.
 A parameter's value on a trial is its range times Phi of the sum of its effects, each weighted by a
 trial covariate. In the plain hierarchy each parameter has one effect, of weight 1.
 

@@ -42,7 +42,7 @@ class Fit:
     ----------
     idata : DataTree
         For ArviZ. ``posterior`` has each parameter by subject on its own scale, and the group level
-        on the probit scale.
+        on the link scale.
     hierarchy : Hierarchy
     settings : Sampling
         With the seed that was used.
@@ -173,7 +173,7 @@ class Fit:
         DataFrame
             Mean, SD, 95% interval and diagnostics. ``group_<parameter>`` is the median subject's
             value on the parameter's own scale, overall and at each level of a factor. The other
-            rows are on the probit scale. ``uninformed`` marks the rows of `uninformed` parameters.
+            rows are on the link scale. ``uninformed`` marks the rows of `uninformed` parameters.
         """
         return group_summary(self.hierarchy, self.posterior, self.convergence, self.uninformed)
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from bayesrl.analysis.findings import Analysis, Fits
 from bayesrl.checks.predictive.check import PredictiveCheck
+from bayesrl.checks.predictive.splits import ALL
 from bayesrl.checks.predictive.statistics import CURVE, LOSE_SHIFT, REWARD_CURVE, SHARE, WIN_STAY
-from bayesrl.checks.predictive.table import ALL
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.figures import style
 
@@ -24,7 +24,7 @@ KEYS = ["statistic", "phase", "offered", "option"]
 RATES = (SHARE, WIN_STAY, LOSE_SHIFT)
 
 
-def _gather(
+def gather(
     checks: Any, one_step: bool = False
 ) -> tuple[dict[str, PredictiveCheck], dict[str, style.Look]]:
     """Take checks as they are, or check the fits that predict best; and give each its look."""
@@ -42,7 +42,8 @@ def _gather(
     return {name: found[name] for name in names}, {name: looks[name] for name in names}
 
 
-def _rows(check: PredictiveCheck, level: str, statistics: Sequence[str]) -> pd.DataFrame:
+def rows_of(check: PredictiveCheck, level: str, statistics: Sequence[str]) -> pd.DataFrame:
+    """Give a check's rows of one level and some statistics."""
     table = check.table
     return table[(table["level"] == level) & table["statistic"].isin(statistics)]
 
@@ -79,15 +80,15 @@ def plot_predictive(checks: Checks, by: str = ALL) -> Figure:
     checks : Fit or PredictiveCheck, or a list or dict of either
         Of fits, the four that predict best are checked. Give checks to state a task or a method.
     by : str, optional
-        A column that the checks grouped by, such as ``"experiment"``, or ``"subject"``. Its first
-        four values get a panel each.
+        A column that the checks were split by, such as ``"experiment"``, or ``"subject"``. Its
+        first four values get a panel each.
 
     Returns
     -------
     Figure
     """
-    named, looks = _gather(checks)
-    tables = {name: _rows(check, by, RATES) for name, check in named.items()}
+    named, looks = gather(checks)
+    tables = {name: rows_of(check, by, RATES) for name, check in named.items()}
     if (first := next(iter(tables.values()))).empty:
         raise BayesrlError(f"These checks are not grouped by {by!r}.")
     keys = pd.MultiIndex.from_frame(first[KEYS].drop_duplicates().head(MAX_ROWS))
@@ -126,9 +127,9 @@ def plot_learning_curves(checks: Checks) -> Figure:
         A panel for the mean reward, and one for each of the first eight offered sets and options.
         Of more than two models, only the first has its band drawn.
     """
-    named, looks = _gather(checks)
+    named, looks = gather(checks)
     curves = {
-        name: dict(iter(_rows(check, ALL, (CURVE, REWARD_CURVE)).groupby(KEYS, sort=False)))
+        name: dict(iter(rows_of(check, ALL, (CURVE, REWARD_CURVE)).groupby(KEYS, sort=False)))
         for name, check in named.items()
     }
     first = next(iter(curves.values()))
@@ -175,10 +176,10 @@ def plot_subject_predictions(checks: Checks) -> Figure:
     Figure
         A panel a model, with an even sample of the points if there are over 1,000.
     """
-    named, looks = _gather(checks)
+    named, looks = gather(checks)
     figure, panels = _squares(len(named), "Predicted share", "Observed share")
     for axes, (name, check) in zip(panels, named.items(), strict=True):
-        rows = _rows(check, "subject", [SHARE])
+        rows = rows_of(check, "subject", [SHARE])
         rows = rows.sample(min(len(rows), MAX_POINTS), random_state=0)
         style.dots(axes, rows["predicted"], rows["observed"], looks[name].colour)
         axes.set_title(style.label(name, 20))
@@ -198,7 +199,7 @@ def plot_calibration(checks: Checks) -> Figure:
     -------
     Figure
     """
-    named, looks = _gather(checks, one_step=True)
+    named, looks = gather(checks, one_step=True)
     figure, panels = _squares(len(named), "Predicted probability", "Share chosen")
     for axes, (name, check) in zip(panels, named.items(), strict=True):
         if (rows := check.calibration) is None:

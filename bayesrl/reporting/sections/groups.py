@@ -33,8 +33,8 @@ _FOREST = (
     "median person, and lines are 95% intervals. An effect whose line crosses the dashed 0 could "
     "go either way."
 )
-_WHOLE = "BF10 is for the model with the term on the probit scale, over the same model without it."
-_SAVAGE_DICKEY = "Savage-Dickey density ratios on the probit scale (Wagenmakers et al., 2010)"
+_WHOLE = "BF10 is for the model with the term on the link scale, over the same model without it."
+_SAVAGE_DICKEY = "Savage-Dickey density ratios on the link scale (Wagenmakers et al., 2010)"
 
 
 def groups(analysis: Analysis) -> Section | None:
@@ -70,14 +70,14 @@ def _add_effects(section: Section, analysis: Analysis) -> None:
     columns |= {
         "mean": Column("Mean, own scale", significant),
         "p_direction": Column("P(direction)", ".3f"),
-        "probit_mean": Column("Mean, probit scale", significant),
+        "probit_mean": Column("Mean, link scale", significant),
         "probit_lower": Column("2.5%", significant),
         "probit_upper": Column("97.5%", significant),
-        "log_bf10": BF10._replace(heading="BF10, probit scale"),
+        "log_bf10": BF10._replace(heading="BF10, link scale"),
     }
     guide = (
         "The first interval and P(direction), the probability of the likelier sign, are on the "
-        "parameter's own scale. The second interval and BF10 are on the probit scale, where "
+        "parameter's own scale. The second interval and BF10 are on the link scale, where "
         "effects add. The two can disagree near an end of the range, and for interactions. "
         f"{BF_GUIDE}"
     )

@@ -96,6 +96,7 @@ def _model(name: str, model: Model) -> str:
         summary[:1].lower() + summary[1:],
         (f"the {model.rule.name} rule" if model.rule.name != name else ""),
         ("perseveration" if model.perseveration else ""),
+        ("a side bias" if model.side_bias else ""),
         (f"starting value {model.initial_value_text}" if model.uses_initial_value else ""),
         *(parameters or ["no parameters"]),
     ]
@@ -123,12 +124,13 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
         f"chains of {fit.posterior.sizes['draw']:,} draws after warm-up (seed {fit.settings.seed})"
         for name, fit in fits.items()
     }
+    links = {p.name: f"the {p.link}" for fit in fits.values() for p in fit.model.free}
     failed = [name for name, fit in fits.items() if not fit.converged]
     criteria = f"R-hat ≤ {MAX_R_HAT} and bulk and tail effective sample sizes ≥ {MIN_ESS}"
     outcome = f"These were not met by {series(failed, None)}." if failed else "All were met."
     return [
-        "Each participant's parameters were normally distributed around the group on the probit "
-        "scale, and mapped onto their ranges.",
+        "Each participant's parameters were normally distributed around the group on a link scale, "
+        f"and mapped onto their ranges. The link was {_mostly(links or {'': 'the probit'})}.",
         *stated,
         *(f"Under {names}: {layout}" for layout, names in _owners(layouts).items() if layout),
         f"Posteriors were drawn by {_grouped(runs)}.",

@@ -109,7 +109,7 @@ def _correlations(analysis: Analysis) -> list[Table]:
     if (data := data.dropna(subset="pair")).empty:
         return []
     columns = {"model": MODEL, "pair": Column("Pair"), **INTERVAL_COLUMNS}
-    caption = "Correlations across people on the probit scale, free of the noise of estimation."
+    caption = "Correlations across people on the link scale, free of the noise of estimation."
     return [Table("correlations", "Correlated parameters", caption, data, columns, main=True)]
 
 
@@ -119,7 +119,7 @@ def _group(analysis: Analysis) -> Table:
     columns |= {"r_hat": Column("R-hat", ".3f"), "ess_bulk": Column("Bulk ESS", ",.0f")}
     caption = (
         "Rows named group are on the parameter's own scale. The mean (mu) and the standard "
-        "deviation between people (sigma) are on the probit scale."
+        "deviation between people (sigma) are on the link scale."
     )
     return Table("group_estimates", "The group level in full", caption, data, columns)
 

@@ -7,9 +7,10 @@ import pandas as pd
 
 from bayesrl.analysis.findings import REPLICATES, Analysis
 from bayesrl.checks.predictive.check import PredictiveCheck, describe_statistic
-from bayesrl.checks.predictive.statistics import SHARE
-from bayesrl.checks.predictive.table import ALL
+from bayesrl.checks.predictive.splits import ALL, condition_column
+from bayesrl.checks.predictive.statistics import ACCURACY, SHARE, STAYS
 from bayesrl.reporting.figures import predictive as figures
+from bayesrl.reporting.figures import tasks
 from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.page import Block, Heading, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, significant
@@ -35,6 +36,7 @@ def predictive(analysis: Analysis) -> Section:
     blocks: list[Block] = [
         opening,
         _summary(checks, kind),
+        *_of_the_task(analysis, check, kind),
         _shares(analysis, check, kind),
         _side_by_side(checks, analysis.leading),
         _curves(analysis, kind),
@@ -51,6 +53,27 @@ def predictive(analysis: Analysis) -> Section:
     return section
 
 
+def _of_the_task(analysis: Analysis, check: PredictiveCheck, kind: str) -> Iterator[Plot]:
+    bars = "Grey bars are observed. Points are what each model produces, with 95% intervals."
+    if check.overall["statistic"].isin(STAYS).any():
+        caption = (
+            f"{bars} A habit stays after a win, whichever the transition. A plan stays after a win "
+            "that came by the common transition, and after a failure that came by the rare one."
+        )
+        draw = partial(tasks.plot_staying, analysis)
+        yield Plot("staying", f"Staying by reward and transition, {kind}", caption, draw)
+    if check.overall["statistic"].eq(ACCURACY).any():
+        by = condition_column(analysis.trials) or ALL
+        caption = (
+            f"{bars} The curves follow the choice of the option that pays most, over a state's "
+            "presentations; the models' have 95% bands."
+        )
+        title = "Accuracy" if by == ALL else f"Accuracy by {by}"
+        yield Plot(
+            "accuracy", f"{title}, {kind}", caption, partial(tasks.plot_accuracy, analysis, by)
+        )
+
+
 def _shares(analysis: Analysis, check: PredictiveCheck, kind: str) -> Plot:
     caption = f"{_BARS} Win-stay and lose-shift refer to the last choice among the same options."
     if len(_rates(check)) > figures.MAX_ROWS:
@@ -61,7 +84,7 @@ def _shares(analysis: Analysis, check: PredictiveCheck, kind: str) -> Plot:
 
 def _by_level(analysis: Analysis, check: PredictiveCheck) -> Iterator[Plot]:
     for level, rows in check.table.groupby("level", sort=False):
-        if level not in (ALL, "subject"):
+        if level not in (ALL, "subject", condition_column(analysis.trials)):
             caption = f"{_BARS} A miss in only one {level} points to something that sets it apart."
             if rows["unit"].nunique() > figures.MAX_GROUPS:
                 caption += f" The first {figures.MAX_GROUPS} are drawn."

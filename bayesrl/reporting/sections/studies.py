@@ -29,7 +29,7 @@ def parameter_recovery(study: ParameterRecovery) -> Section:
     columns |= {"coverage": Column("Coverage", ".0%")}
     caption = (
         "Subjects' parameters are on their own scale, and r is the median of the studies' own "
-        "correlations between true and estimated values. The group is on the probit scale, and r "
+        "correlations between true and estimated values. The group is on the link scale, and r "
         "is across studies. Coverage is the share of 95% intervals that hold the truth."
     )
     section.blocks.append(Table("recovery", "Recovery", caption, summary, columns, main=True))
