@@ -10,7 +10,8 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("samplers", "models", "mle", "scaling", "features", "reading", "simulation", "workers")
+PARTS = ("samplers", "models", "states", "mle", "scaling", "features", "reading")
+PARTS += ("simulation", "workers")
 
 
 def main() -> None:

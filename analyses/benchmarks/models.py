@@ -13,7 +13,8 @@ from analyses.benchmarks.studies import STUDY
 DRAWS, SEEDS = 1000, range(1, 6)
 WORTHY, IGT = "worthy2018", "ahn2014_igt"
 # Each case's study, model and formulas, and whether NumPyro fits it too.
-CASES = [
+type Case = tuple[str, str, dict[str, str], bool]
+CASES: list[Case] = [
     (WORTHY, "decay", {}, False),
     (WORTHY, "delta+epsilon_greedy", {}, False),
     (WORTHY, "decay", {"c": "phase"}, True),
@@ -24,9 +25,9 @@ CASES = [
 ]
 
 
-def run(data_dir: Path) -> Rows:
-    """Give five seeds of each fit, and one of NumPyro's. The IGT's folder is beside this one."""
-    for study, name, formulas, has_peer in CASES:
+def run(data_dir: Path, cases: list[Case] = CASES) -> Rows:
+    """Give five seeds of each fit, and one of NumPyro's. Each study's folder is beside this one."""
+    for study, name, formulas, has_peer in cases:
         trials = bayesrl.read_trials(STUDY.with_stem(study), data_dir=data_dir.parent / study)
         seconds, model = [], bayesrl.get_model(name, reward_scale=np.nanmax(abs(trials.reward)))
         for seed in SEEDS:

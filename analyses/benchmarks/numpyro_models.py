@@ -5,18 +5,22 @@ have subjects on their last axis, which XLA vectorises over.
 """
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
+import pandas as pd
 from numpyro import distributions
 
+from bayesrl import Model, Parameter, Prior, Trials
 from bayesrl.inference.hierarchy import Hierarchy
 
 CHAINS = 4
 numpyro.set_host_device_count(CHAINS)
+type Likelihood = Callable[[dict[str, Any]], Any]
 
 
 def _utility(reward: Any, p: dict[str, Any]) -> Any:
@@ -60,35 +64,121 @@ def logits(rule: str, p: dict[str, Any], data: dict[str, Any], start: float) -> 
     return theta * delta(taught * own, reward) + habits
 
 
-def padded(hierarchy: Hierarchy) -> dict[str, Any]:
-    """Lay the trials out as [trial, option or 1, subject]; shorter subjects end in blanks."""
-    trials = hierarchy.trials
-    position = np.arange(len(trials)) - trials.bounds[trials.subject_index]
+def _by_subject(trials: Trials, columns: dict[str, np.ndarray], stages: int = 1) -> dict[str, Any]:
+    """Lay [trial, any] out as [trial, any, subject]; shorter subjects end in blanks."""
+    subject = trials.subject_index[::stages]
+    position = np.arange(len(subject)) - trials.bounds[subject] // stages
+    data = {}
+    for name, column in columns.items():
+        table = np.zeros((position.max() + 1, column.shape[1], trials.n_subjects))
+        table[position, :, subject] = column
+        data[name] = jnp.asarray(table)
+    return data
+
+
+def _bandit(hierarchy: Hierarchy) -> Likelihood:
+    trials, spec = hierarchy.trials, hierarchy.model
     options = np.arange(trials.n_options)
     columns = {
         "chosen": trials.choice[:, None] == options,
         "closed": ~np.array([np.isin(options, offer) for offer in trials.offered_sets])[
             trials.offered_set
         ],
-        "reward": np.nan_to_num(trials.reward)[:, None] / hierarchy.model.reward_scale,
+        "reward": _rewards(trials, spec),
         "feedback": ~np.isnan(trials.reward)[:, None],
-        "covariates": hierarchy.covariates,
     }
-    data = {}
-    for name, column in columns.items():
-        table = np.zeros((position.max() + 1, column.shape[1], trials.n_subjects))
-        table[position, :, trials.subject_index] = column
-        data[name] = jnp.asarray(table)
-    return data
+    data, start = _by_subject(trials, columns), spec.initial_value / spec.reward_scale
+
+    def likelihood(p: dict[str, Any]) -> Any:
+        offered = jnp.where(data["closed"], -1e30, logits(spec.rule.name, p, data, start))
+        return (jax.nn.log_softmax(offered, axis=1) * data["chosen"]).sum(axis=(0, 1))
+
+    return likelihood
+
+
+def _two_step(hierarchy: Hierarchy) -> Likelihood:
+    trials = hierarchy.trials
+    # Options 0 and 1 are the first stage's, and each second state has two of the other four.
+    columns = {
+        "first": trials.choice[::2, None] == np.arange(2),
+        "second": trials.choice[1::2, None] == np.arange(2, 6),
+        "reward": _rewards(trials, hierarchy.model)[1::2],
+    }
+    first, second, reward = _by_subject(trials, columns, stages=2).values()
+    side, sides = first[:, 0] - first[:, 1], second[:, ::2] - second[:, 1::2]
+    # The last first choice needs no parameter, so it is found once, outside the gradient.
+    last = _scan(lambda old, new: jnp.where(new == 0, old, new), jnp.zeros(side.shape[1]), side)
+
+    def likelihood(p: dict[str, Any]) -> Any:
+        def step(state: Any, one: Any, two: Any, r: Any) -> Any:
+            q1, q2 = state
+            reached = (two * q2).sum(axis=0)
+            target = reached + p["trace_decay"] * (r - reached)
+            return q1 + p["alpha"] * one * (target - q1), q2 + p["alpha"] * two * (r - q2)
+
+        start = jnp.zeros(first.shape[1:]), jnp.zeros(second.shape[1:])
+        q1, q2 = _scan(step, start, first, second, reward)
+        best = jnp.maximum(q2[:, ::2], q2[:, 1::2])
+        plan = (2 * p["common"] - 1) * (best[:, 0] - best[:, 1])
+        mixed = p["w"] * plan + (1 - p["w"]) * (q1[:, 0] - q1[:, 1])
+        early = side * (p["beta1"] * mixed + p["stickiness"] * last)
+        late = p["beta2"] * (sides * (q2[:, ::2] - q2[:, 1::2])).sum(axis=1)
+        return (abs(side) * (jax.nn.log_sigmoid(early) + jax.nn.log_sigmoid(late))).sum(axis=0)
+
+    return likelihood
+
+
+def _go_nogo(hierarchy: Hierarchy) -> Likelihood:
+    trials = hierarchy.trials
+    went = np.array([pair.action == "go" for pair in trials.pairs])[trials.choice]
+    # States are learnt apart, so they run side by side and the scan is as short as one of them.
+    subject, state = trials.subject_index, trials.state_index[trials.choice]
+    visit = pd.Series(state).groupby([subject, state]).cumcount()
+    table = np.zeros((3, visit.max() + 1, state.max() + 1, trials.n_subjects))
+    table[:, visit, state, subject] = went, ~went, _rewards(trials, hierarchy.model)[:, 0]
+    go, nogo, reward = jnp.asarray(table)
+    taught = jnp.stack([go, nogo, go + nogo], axis=1)
+
+    def likelihood(p: dict[str, Any]) -> Any:
+        def step(values: Any, mask: Any, r: Any) -> Any:
+            return values + p["alpha"] * mask * (r - values)
+
+        q_go, q_nogo, v = _scan(step, jnp.zeros(taught.shape[1:]), taught, reward).swapaxes(0, 1)
+        pull = p["rho"] * (q_go - q_nogo + p["pavlovian"] * v) + p["go_bias"]
+        chance = (1 - p["lapse"]) * jax.nn.sigmoid((go - nogo) * pull) + p["lapse"] / 2
+        return ((go + nogo) * jnp.log(chance)).sum(axis=(0, 1))
+
+    return likelihood
+
+
+def _rewards(trials: Trials, model: Model) -> np.ndarray:
+    return np.nan_to_num(trials.reward)[:, None] / model.reward_scale
+
+
+def likelihood_of(hierarchy: Hierarchy) -> Likelihood:
+    """Give the function from parameters to each subject's log-likelihood."""
+    own = {"two_step": _two_step, "go_nogo": _go_nogo}
+    return own.get(hierarchy.model.rule.name, _bandit)(hierarchy)
+
+
+def from_link(parameter: Parameter, z: Any) -> Any:
+    """Map the scale on which subjects are normal onto a parameter's range."""
+    if parameter.link == "probit":
+        return parameter.from_unit(jax.scipy.special.ndtr(z))
+    return parameter.lower + jnp.exp(z) if parameter.link == "log" else z
 
 
 def sample(hierarchy: Hierarchy, draws: int, seed: int) -> tuple[float, np.ndarray]:
     """Give processor seconds without compiling, and the group means [chain, draw, effect]."""
-    data, effects, spec = padded(hierarchy), hierarchy.effects, hierarchy.model
+    likelihood, effects, spec = likelihood_of(hierarchy), hierarchy.effects, hierarchy.model
+    data = _by_subject(hierarchy.trials, {"covariates": hierarchy.covariates})
+    # The library's group means have normal priors, and its SDs are all HalfNormal(1).
+    normal = {q.name: Prior.parse(q.mu).args for q in spec.free}
+    priors = jnp.array([normal[e.parameter] if e.covariate is None else (0, 1) for e in effects])
     shape = [len(effects), hierarchy.trials.n_subjects]
 
     def model() -> None:
-        mu = numpyro.sample("mu", distributions.Normal().expand([shape[0], 1]))
+        mu = numpyro.sample("mu", distributions.Normal(priors[:, :1], priors[:, 1:]))
         sigma = numpyro.sample("sigma", distributions.HalfNormal().expand([shape[0], 1]))
         z = mu + sigma * numpyro.sample("z", distributions.Normal().expand(shape))
         p = {q.name: q.fixed for q in spec.parameters}
@@ -98,10 +188,8 @@ def sample(hierarchy: Hierarchy, draws: int, seed: int) -> tuple[float, np.ndarr
                 for i, e in enumerate(effects)
                 if e.parameter == q.name
             )
-            p[q.name] = q.from_unit(jax.scipy.special.ndtr(own))
-        start = spec.initial_value / spec.reward_scale
-        offered = jnp.where(data["closed"], -1e30, logits(spec.rule.name, p, data, start))
-        numpyro.factor("choices", (jax.nn.log_softmax(offered, axis=1) * data["chosen"]).sum())
+            p[q.name] = from_link(q, own)
+        numpyro.factor("choices", likelihood(p).sum())
 
     def run(length: int) -> tuple[float, np.ndarray]:
         sizes = {"num_warmup": length, "num_samples": length, "num_chains": CHAINS}
