@@ -1,7 +1,8 @@
 """Simulation-based calibration of the default sampler.
 
-python analyses/calibration.py OUT {small,realistic} [--replicates N] [--cores N] [--scheduler URL]
+python analyses/calibration.py OUT CASES [--replicates N] [--cores N] [--scheduler URL]
 
+CASES is small or realistic, for bandits, or two_step or go_nogo, for that model on its own task.
 It writes a report with rank plots to OUT and prints a Markdown table. Run it again to resume.
 Small studies have the widest funnels and ridges; those of a realistic size have separate modes.
 """
@@ -56,18 +57,29 @@ def realistic(**settings: Any) -> Calibration:
     return bayesrl.calibrate(task, models, n_subjects=20, **settings)
 
 
+def two_step(**settings: Any) -> Calibration:
+    """Calibrate the hybrid model with 20 subjects × 125 trials of two choices."""
+    task = bayesrl.get_task("two_step", trials=125)
+    return bayesrl.calibrate(task, {"Two-step": "two_step"}, n_subjects=20, **settings)
+
+
+def go_nogo(**settings: Any) -> Calibration:
+    """Calibrate the go/no-go model with 20 subjects × 240 trials."""
+    return bayesrl.calibrate("go_nogo", {"Go/no-go": "go_nogo"}, n_subjects=20, **settings)
+
+
 def main() -> None:
-    """Run every case of one size."""
-    sizes = {"small": small, "realistic": realistic}
+    """Run one set of cases."""
+    cases = {run.__name__: run for run in (small, realistic, two_step, go_nogo)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("size", choices=sizes)
+    parser.add_argument("cases", choices=cases)
     parser.add_argument("--replicates", type=int, default=200)
     parser.add_argument("--cores", type=int)
     parser.add_argument("--scheduler")
     settings = vars(parser.parse_args())
     out = settings.pop("out")
-    study = sizes[settings.pop("size")](store=out / "replicates", **settings)
+    study = cases[settings.pop("cases")](store=out / "replicates", **settings)
     bayesrl.write_study(study, out)
 
     print(
