@@ -8,11 +8,13 @@ sampler  The default fit must converge, subjects included, and each subject's le
 mle      fit_mle must be no more than 0.01 worse than the best of many SciPy searches.
 
 FOLDER holds worthy2018/, ahn2014_igt/ and fontanesi2019/; the study files beside this one say where
-each is published. The exit status is 1 if any model fails.
+each is published. Models that do not suit these tasks are left out. The exit status is 1 if any
+model fails.
 """
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +23,12 @@ from scipy.optimize import minimize
 
 import bayesrl
 from bayesrl.comparison.loo import subject_scores
+from bayesrl.engine.evaluation import check_fittable
 from bayesrl.engine.likelihood import Likelihood
 
 # Every other model runs on worthy2018.
 STUDIES = {
-    **dict.fromkeys(["pvl_delta", "pvl_decay", "vpp", "orl"], "ahn2014_igt"),
+    **dict.fromkeys(["pvl_delta", "pvl_decay", "vpp", "orl", "sensitivity"], "ahn2014_igt"),
     "delta_counterfactual": "fontanesi2019",
 }
 VARIANTS = {
@@ -38,6 +41,18 @@ def sample_of(trials: bayesrl.Trials, count: int | None) -> bayesrl.Trials:
     """Keep a random sample of the subjects, or all of them."""
     kept = np.random.default_rng(0).permutation(trials.n_subjects)[:count]
     return trials.select(np.isin(trials.subject_index, kept))
+
+
+def suits(trials: bayesrl.Trials, name: str) -> bool:
+    """Tell whether a model runs on the trials and they bear on all its parameters, or say why."""
+    model = bayesrl.get_model(name)
+    try:
+        with warnings.catch_warnings(action="error", category=bayesrl.BayesrlWarning):
+            check_fittable(Likelihood(trials, model))
+    except (bayesrl.BayesrlWarning, bayesrl.BayesrlError) as reason:
+        print(f"Left out {name}. {reason}")
+        return False
+    return True
 
 
 def check_sampler(trials: bayesrl.Trials, name: str, longer: int) -> dict[str, float]:
@@ -96,6 +111,8 @@ def main(options: argparse.Namespace) -> bool:
         study = STUDIES.get(name, "worthy2018")
         study_file = Path(__file__).with_name(f"{study}.toml")
         trials = bayesrl.read_trials(study_file, data_dir=options.folder / study)
+        if not suits(trials, name):
+            continue
         if options.check == "sampler":
             row = check_sampler(sample_of(trials, options.subjects), name, options.longer)
         elif (model := Likelihood(trials, bayesrl.get_model(name)).model).free:
@@ -104,6 +121,8 @@ def main(options: argparse.Namespace) -> bool:
             continue
         rows[name] = {"study": study, **row}
         print(name, *(f"{key}={float(value):.4g}" for key, value in row.items()), flush=True)
+    if not rows:
+        raise bayesrl.BayesrlError("There is no model to check.")
     table = pd.DataFrame.from_dict(rows, orient="index")
     print(table.round(4).to_string())
     return bool(table["passed"].all())

@@ -8,16 +8,13 @@ worthy2018.toml says where they are published.
 """
 
 import argparse
-import warnings
 from pathlib import Path
 
 import pandas as pd
-from library_checks import sample_of
+from library_checks import sample_of, suits
 
 import bayesrl
 from bayesrl.comparison.loo import total_se
-from bayesrl.engine.evaluation import check_fittable
-from bayesrl.engine.likelihood import Likelihood
 
 QUESTIONS = {
     ("decay", "delta"): "Decay's advantage over Delta",
@@ -28,17 +25,6 @@ QUESTIONS = {
 CONTROLS = {"delta_perseveration": "perseveration", "decay_choice": "choice-count"}
 CLEAR = 1.96
 COLUMNS = ["elpd", "elpd_diff", "dse", "frequency", "protected_exceedance", "n_high_k", "converged"]
-
-
-def applies(trials: bayesrl.Trials, name: str) -> bool:
-    """Tell whether the trials bear on all of a model's parameters, and print why not."""
-    try:
-        with warnings.catch_warnings(action="error", category=bayesrl.BayesrlWarning):
-            check_fittable(Likelihood(trials, bayesrl.get_model(name)))
-    except bayesrl.BayesrlWarning as reason:
-        print(f"Left out {reason}")
-        return False
-    return True
 
 
 def contrasts(scores: pd.DataFrame, experiment: pd.Series) -> pd.DataFrame:
@@ -71,11 +57,11 @@ def conclusions(differences: pd.DataFrame) -> list[str]:
 
 
 def main(folder: Path, out: Path, models: str | None, subjects: int | None) -> None:
-    """Fit every model that applies, and write the ranking, the contrasts and the conclusion."""
+    """Fit every model that suits, and write the ranking, the contrasts and the conclusion."""
     study = Path(__file__).with_name("worthy2018.toml")
     trials = sample_of(bayesrl.read_trials(study, data_dir=folder), subjects)
     names = models.split(",") if models else [*bayesrl.list_models(), "decay+perseveration"]
-    names = [name for name in dict.fromkeys(["delta", "decay", *names]) if applies(trials, name)]
+    names = [name for name in dict.fromkeys(["delta", "decay", *names]) if suits(trials, name)]
     fits = {name: bayesrl.fit(trials, name, seed=2018) for name in names}
     ranking = bayesrl.compare(fits)
     scores = pd.DataFrame({name: bayesrl.elpd(fit)["loo"] for name, fit in fits.items()})

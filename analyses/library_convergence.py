@@ -11,18 +11,12 @@ import time
 import warnings
 from pathlib import Path
 
+from library_checks import suits
+
 import bayesrl
 
 STUDIES = ("gershman2018", "fontanesi2019", "ahn2014_igt", "worthy2018")
 VARIANTS = ("kalman+bonus", "delta+epsilon_greedy", "decay+epsilon_greedy", "delta+softmax_lapse")
-LOSS_MODELS = ("pvl_delta", "pvl_decay", "vpp", "orl")
-
-
-def suits(model: str, trials: bayesrl.Trials) -> bool:
-    """Tell whether the trials have the losses or the forgone outcomes that a model is about."""
-    if model in LOSS_MODELS:
-        return bool((trials.reward < 0).any())
-    return model != "delta_counterfactual" or trials.outcomes is not None
 
 
 def main() -> None:
@@ -36,7 +30,7 @@ def main() -> None:
         study_file = Path(__file__).with_name(f"{study}.toml")
         trials = bayesrl.read_trials(study_file, data_dir=args.folder / study)
         for model in [*bayesrl.list_models(), *VARIANTS]:
-            if suits(model, trials):
+            if suits(trials, model):
                 began = time.process_time()
                 fit = bayesrl.fit(trials, model, seed=1)
                 failures += not fit.converged
