@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,10 @@ CLAIMS = {
     "comparing.md": lambda v: (
         list(bayesrl.compare(v["fits"]).index) == ["decay", "delta", "random"]
     ),
-    "data.md": lambda v: v["trials"].n_choices.tolist() == [2, 2],
+    "data.md": lambda v: (
+        v["trials"].n_choices.tolist() == [2, 2]
+        and bayesrl.read_trials(v["wide"]).stage.tolist() == [1, 2] * 4
+    ),
     "first-analysis.md": lambda v: (
         covers(v["effects"].loc["group: patient - control"], -0.3)
         and list(v["effects"]["mean"]) == pytest.approx([0.47, 0.2, -0.27], abs=0.015)
@@ -47,7 +51,11 @@ CLAIMS = {
     "report.md": lambda v: v["report"].comparison.index[0] == "decay" and v["report"].path.exists(),
     "simulation.md": lambda v: (v["from_grid"].n_subjects, v["new_people"].n_subjects) == (20, 50),
     "study-files.md": lambda v: list(bayesrl.read_trials("study.toml").table["choice"]) == [*"AAC"],
-    "writing-a-model.md": lambda v: v["trials"].parameters["boredom"].eq(0.05).all(),
+    "writing-a-model.md": lambda v: (
+        v["trials"].parameters["boredom"].eq(0.05).all()
+        and abs(bayesrl.fit_mle(v["gambles"], v["gambler"])["alpha"].median() - 0.3) < 0.1
+        and abs(bayesrl.fit_mle(v["staged"], v["q_learning"])["alpha"].median() - 0.4) < 0.15
+    ),
 }
 
 
@@ -77,3 +85,17 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_api_page_lists_every_public_name():
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "api.md").read_text("utf-8")))
     assert set(bayesrl.__all__) <= listed
+
+
+@pytest.mark.parametrize(
+    ("page", "names"), [("models.md", bayesrl.list_models), ("simulation.md", bayesrl.list_tasks)]
+)
+def test_everything_built_in_has_a_row(page, names):
+    rows = re.findall(r"^\| `(\w+)`", (ROOT / "docs" / page).read_text("utf-8"), re.M)
+    assert set(names()) <= set(rows)
+
+
+def test_the_tasks_written_for_study_files_can_be_played():
+    for text in code_in(ROOT / "docs" / "simulation.md", "text"):
+        task = bayesrl.get_task(tomllib.loads(text)["task"])
+        assert len(bayesrl.simulate(task, "random", n_subjects=1, seed=1))
