@@ -13,15 +13,22 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from bayesrl.data.dtypes import table_column
-from bayesrl.data.limits import MAX_OPTIONS
-from bayesrl.data.states import Pair, option_labels, pairs_met, row_states, sorted_pairs
+from bayesrl.data.options import (
+    NOT_ON_OFFER,
+    OfferedSets,
+    Offers,
+    distinct_states,
+    find_choices,
+    find_offers,
+    find_pairs,
+    find_states,
+)
+from bayesrl.data.states import Pair, option_labels
 from bayesrl.errors import DataError
 from bayesrl.wording import listing, natural_key, notebook_html
 
 # Files use these names for other things too, so a table may have one as a mere covariate.
 OPTIONAL_ROLES = ("forced", "state", "stage")
-
-type OfferedSets = tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +93,9 @@ class Trials:
         new_episode = first | changes(table["episode"]) if "episode" in table else first
         table = pd.DataFrame({name: table_column(table[name]) for name in table}, copy=False)
         pairs = tuple(x for x in options if isinstance(x, Pair))
-        pairs = pairs or _find_pairs(table, list(map(str, options)), covariates)
+        if not pairs:
+            stage, state = _stages(table, covariates), _role(table, covariates, "state")
+            pairs = find_pairs(table, list(map(str, options)), stage, state)
         subjects = _subject_labels(table.iloc[np.flatnonzero(first)])
         bounds = np.append(np.flatnonzero(first), len(table)).astype(np.int64)
         return cls(
@@ -112,11 +121,9 @@ class Trials:
         allowed = np.zeros((len(self.offered_sets), n + 1), bool)
         for row, offer in zip(allowed, self.offered_sets, strict=True):
             row[0] = row[np.add(offer, 1)] = True  # a missed trial, and the options on offer
-        if (
-            not allowed.all()
-            and not allowed.take(self.offered_set * (n + 1) + self.choice + 1).all()
-        ):
-            raise DataError("A choice was not on offer. Use read_trials to find the row.")
+        choice = self.choice  # refuses one that is no option
+        if not allowed.all() and not allowed.take(self.offered_set * (n + 1) + choice + 1).all():
+            raise DataError(NOT_ON_OFFER)
         return self
 
     def with_columns(self, **columns: ArrayLike) -> Self:
@@ -163,7 +170,7 @@ class Trials:
     @cached_property
     def states(self) -> list[tuple[int, str]]:
         """The distinct pairs of a stage and a state's label."""
-        return list(dict.fromkeys(pair[:2] for pair in self.pairs))
+        return distinct_states(self.pairs)
 
     @cached_property
     def option_state(self) -> NDArray[np.int64]:
@@ -189,33 +196,13 @@ class Trials:
     @cached_property
     def state(self) -> NDArray[np.int64]:
         """Each row's index into `states`. A missed trial's blank is its stage's first state."""
-        if len(self.states) == 1:
-            return np.zeros(len(self), np.int64)
-        index, met = row_states(self.stage, _role(self.table, self.covariates, "state"))
-        known, stages = (
-            {x: i for i, x in enumerate(self.states)},
-            [stage for stage, _ in self.states],
-        )
-        return np.array([known[x] if x[1] or x in known else stages.index(x[0]) for x in met])[
-            index
-        ]
-
-    def _options_of(self, actions: Sequence[str]) -> NDArray[np.int32]:
-        """Give [state, action] as indices into `options` or -1, with a last, blank action."""
-        found, place = (
-            np.full((len(self.states), len(actions) + 1), -1, np.int32),
-            pd.Index(actions),
-        )
-        column = place.get_indexer([pair.action for pair in self.pairs])
-        found[self.option_state[column >= 0], column[column >= 0]] = np.flatnonzero(column >= 0)
-        return found
+        column = _role(self.table, self.covariates, "state")
+        return find_states(self.table, self.pairs, self.stage, column)
 
     @cached_property
     def choice(self) -> NDArray[np.int32]:
         """Each row's index into `options`, or -1 on a missed trial."""
-        codes, spelt = _distinct(self.table, "choice")
-        found = self._options_of(spelt)
-        return found[0].take(codes) if len(found) == 1 else found[self.state, codes]
+        return find_choices(self.table, self.pairs, self.state)
 
     @cached_property
     def reward(self) -> NDArray[np.float64]:
@@ -256,39 +243,22 @@ class Trials:
         return None if column is None else _floats(column) > 0
 
     @cached_property
-    def _spellings(self) -> tuple[OfferedSets, NDArray[np.int64]]:
-        """Give the offers as they are spelt in each state, and each row's. A blank offers all."""
-        codes, texts = _distinct(self.table, "offered")
-        index, keys = pd.factorize(self.state * (len(texts) + 1) + codes + 1)
-        options, place = self._options_of(self.actions), {x: i for i, x in enumerate(self.actions)}
-        spellings = []
-        for state, code in (divmod(key, len(texts) + 1) for key in keys.tolist()):
-            listed = [place[label] for label in texts[code - 1].split("|")] if code else []
-            own = options[state, listed]
-            # A missed trial's offer need not suit the state that stands in for its blank.
-            whole = not code or own.min() < 0
-            spellings.append(
-                tuple((options[state][options[state] >= 0] if whole else own).tolist())
-            )
-        return tuple(spellings), index
+    def _spellings(self) -> Offers:
+        return find_offers(self.table, self.pairs, self.state)
 
     @cached_property
-    def _offers(self) -> tuple[OfferedSets, NDArray[np.int32]]:
-        """Merge the spellings of each offered set."""
-        found: dict[frozenset[int], tuple[int, tuple[int, ...]]] = {}
-        spellings, index = self._spellings
-        merged = [found.setdefault(frozenset(x), (len(found), x))[0] for x in spellings]
-        return tuple(offer for _, offer in found.values()), np.array(merged, np.int32).take(index)
+    def _offers(self) -> Offers:
+        return self._spellings.merged()
 
     @property
     def offered_sets(self) -> OfferedSets:
         """The distinct offered sets, as indices into `options` in the order first spelt."""
-        return self._offers[0]
+        return self._offers.sets
 
     @property
     def offered_set(self) -> NDArray[np.int32]:
         """Each row's index into `offered_sets`."""
-        return self._offers[1]
+        return self._offers.rows
 
     @property
     def offer_labels(self) -> list[str]:
@@ -298,12 +268,12 @@ class Trials:
     @property
     def offered_options(self) -> NDArray[np.int16]:
         """Indices into `options` by row and position in the offer, padded with -1."""
-        return _padded(self.offered_sets)[self.offered_set]
+        return self._offers.padded()
 
     @property
     def placed_options(self) -> NDArray[np.int16]:
         """The same in the order of each row's own spelling, which is that on the screen."""
-        return _padded(self._spellings[0])[self._spellings[1]]
+        return self._spellings.padded()
 
     @property
     def offered_actions(self) -> list[str]:
@@ -481,32 +451,6 @@ def _stages(table: pd.DataFrame, covariates: Sequence[str]) -> NDArray[np.int64]
     return np.ones(len(table), np.int64) if column is None else column.to_numpy(np.int64)
 
 
-def _find_pairs(
-    table: pd.DataFrame, named: Sequence[str], covariates: Sequence[str]
-) -> tuple[Pair, ...]:
-    """Give the options of a table, which has the ``named`` actions and any others in it."""
-    (chosen, spelt), (offered, texts) = (_distinct(table, name) for name in ("choice", "offered"))
-    actions = {*named, *spelt, *(label for text in texts for label in text.split("|"))}
-    stage, column = _stages(table, covariates), _role(table, covariates, "state")
-    if column is None and stage.max(initial=1) == 1:
-        return sorted_pairs(Pair(1, "", action) for action in actions)
-    state, states = row_states(stage, column)
-    met: list[set[str]] = [set() for _ in states]
-    for index, choice, offer in (
-        pd.DataFrame({0: state, 1: chosen, 2: offered}).drop_duplicates().to_numpy().tolist()
-    ):
-        if states[index][1] or choice >= 0:
-            met[index].update(
-                texts[offer].split("|") if offer >= 0 else spelt[choice:][: choice >= 0]
-            )
-    if len(pairs := pairs_met(states, met, actions, stated=bool(offered.min() >= 0))) > MAX_OPTIONS:
-        raise DataError(
-            f"The states and their actions make {len(pairs):,} options, and the limit is "
-            f"{MAX_OPTIONS}. If states are new in each episode, use the same labels in every one."
-        )
-    return pairs
-
-
 def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:
     """Mark the first row, and each row where any of the columns differs from the row before."""
     changed = np.zeros(len(columns[0]), bool)
@@ -518,20 +462,6 @@ def changes(*columns: pd.Series | np.ndarray) -> NDArray[np.bool_]:
             codes = np.asarray(column) if column.dtype.kind in "biu" else pd.factorize(column)[0]
         changed[1:] |= codes[1:] != codes[:-1]
     return changed
-
-
-def _padded(offers: OfferedSets) -> NDArray[np.int16]:
-    padded = np.full((len(offers), max(map(len, offers))), -1, np.int16)
-    for row, offer in zip(padded, offers, strict=True):
-        row[: len(offer)] = offer
-    return padded
-
-
-def _distinct(table: pd.DataFrame, name: str) -> tuple[np.ndarray, list[str]]:
-    """Return a column's codes (-1 where blank or absent) and its distinct values."""
-    if name not in table:
-        return np.full(len(table), -1, np.int8), []
-    return table[name].array.codes, table[name].cat.categories.tolist()
 
 
 def _floats(column: pd.Series) -> NDArray[np.float64]:

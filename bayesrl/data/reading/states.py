@@ -16,6 +16,8 @@ _NAMES = [stem + end for stem in _STEMS for end in ("", "id", "name", "type", "n
 # States come mixed. A column that holds for longer than this may be a hidden cause, or a mood.
 _LONGEST_MEAN_RUN = 4
 _TRIALS_A_STATE = 10
+# A state with less than this share of the usual number of rows may be a misspelling.
+_RARE = 0.05
 
 
 def find_state(reader: Reader, table: pd.DataFrame) -> str | None:
@@ -43,7 +45,15 @@ def read_state(reader: Reader, name: str, table: pd.DataFrame) -> pd.Series:
     state = pd.Series(labels, reader.rows.frame.index)[table.index]
     needed = table["choice"].notna() & (table["stage"] > 1 if "stage" in reader.roles else True)
     lacking = reader.rows.frame.index.isin(table.index[needed & state.isna()])
-    reader.rows.refuse(lacking, name, "leaves the state of a choice open. Fill it in.")
+    advice = 'Fill it in, or set columns.state = "" if the column is something else.'
+    reader.rows.refuse(lacking, name, f"leaves the state of a choice open. {advice}")
+    if "state" not in reader.layout.columns and (counts := cells.counts(labels)).any():
+        reader.rows.refuse(
+            cells.among(counts < _RARE * counts.mean(), labels),
+            name,
+            "is hardly ever the state, and may be a slip. Correct it, or if it is a state set "
+            f'columns.state = "{name}".',
+        )
     return state
 
 
@@ -51,12 +61,16 @@ def _is_state(reader: Reader, table: pd.DataFrame, name: str, named: bool) -> bo
     rows = table[table["choice"].notna()]
     labels = cells.relabel(cells.blank_if_missing, reader.labels(name))
     levels = pd.Series(labels.codes, reader.rows.frame.index)[rows.index].to_numpy(np.int64)
+    # A few blanks must not hide a state. They are refused once it is found.
+    if (filled := levels >= 0).mean() <= 0.5:
+        return False
+    rows, levels = rows[filled], levels[filled]
     people = [rows[role] for role in ("experiment", "subject", "episode") if role in rows]
     episode, choice = np.cumsum(changes(*people)), pd.factorize(rows["choice"])[0]
     measured = labels.categories.str.fullmatch(r"-?\d*[.,]\d+").any()
     pools = codes_of(episode, choice, pd.factorize(rows.get("offered", choice))[0])
     # A column that follows from the offer or the choice tells nothing more about what was shown.
-    if measured or levels.min() < 0 or cells.n_distinct(pools, levels) == pools.max() + 1:
+    if measured or cells.n_distinct(pools, levels) == pools.max() + 1:
         return False
     shown = rows["reward"].notna().to_numpy()
     reward = rows["reward"].to_numpy()[shown]
