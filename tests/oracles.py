@@ -69,6 +69,45 @@ def passing_options_table(rng, lengths, n_options=60):
     return table
 
 
+def pairs_table(rng, lengths):
+    """The same with two fixed pairs of options, on either side, and a stake for each."""
+    table = irregular_table(rng, lengths)
+    offered = rng.choice(["A|B", "B|A", "C|D", "D|C"], len(table))
+    choice = table["choice"].mask(table["choice"].notna(), [offer[0] for offer in offered])
+    stakes = {f"stake_{x}": rng.random(len(table)) for x in "ABCD"}
+    sides = [offer if rng.random() < 0.5 else offer[::-1] for offer in offered]
+    return table.assign(offered=sides, choice=choice, **stakes)
+
+
+def states_table(rng, lengths):
+    """The same with three states, in each of which one can go or not."""
+    table = irregular_table(rng, lengths)
+    choice = table["choice"].mask(table["choice"].notna(), rng.choice(["go", "nogo"], len(table)))
+    return table.assign(offered="go|nogo", choice=choice, state=rng.choice(list("xyz"), len(table)))
+
+
+def two_step_table(rng, lengths):
+    """The same with two rows a trial. A usually leads to state x, and B to y."""
+    table = irregular_table(rng, [-(-length // 2) for length in lengths]).assign(offered="A|B")
+    one, two = rng.choice(["A", "B"], (2, len(table)))
+    made, usual = table["choice"].notna(), rng.random(len(table)) < 0.7
+    first = table.assign(stage=1, state="start", choice=table["choice"].mask(made, one))
+    second = table.assign(stage=2, choice=table["choice"].mask(made, two))
+    second["state"] = np.where((one == "A") == usual, "x", "y")
+    both = pd.concat([first.assign(reward=math.nan), second])
+    return both.sort_index(kind="stable").reset_index(drop=True)
+
+
+def table_maker(name):
+    """The kind of table that a library model is for."""
+    name = name.partition("+")[0]
+    if name.startswith(("two_step", "td_lambda", "decay_trace")):
+        return two_step_table
+    if name in ("aversive", "bayes_filter", "hgf", "volatile_kalman"):
+        return pairs_table
+    return states_table if name in ("go_nogo", "rlwm") else irregular_table
+
+
 def simulated_delta_learners(rng, alphas, cs, n_trials):
     """Delta learners on two options that pay 1 with probability .7 and .3."""
     return simulated_learners(rng, "delta", alphas, cs, n_trials)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesrl
-from tests.oracles import irregular_table, simulated_delta_learners
+from tests.oracles import irregular_table, simulated_delta_learners, table_maker
 
 
 def jackpot(table):
@@ -17,9 +17,10 @@ def jackpot(table):
 
 def relabelled(table):
     swap = str.maketrans("ABCD", "zyxw")
-    return table.assign(
-        **{x: table[x].str.translate(swap) for x in {"choice", "offered"} & {*table}}
-    )
+    if "stage" in table:  # their order says where each first choice usually leads
+        swap = str.maketrans("AB", "wz")
+    labels = {x: table[x].str.translate(swap) for x in {"choice", "offered"} & {*table}}
+    return table.assign(**labels).rename(columns=lambda name: name.translate(swap))
 
 
 CHANGES = {
@@ -42,7 +43,7 @@ def likelihoods(table, name):
 @pytest.mark.parametrize("change", CHANGES)
 @given(seed=st.integers(0, 2**32), name=st.sampled_from(bayesrl.list_models()))
 def test_no_likelihood_changes(change, seed, name):
-    table = irregular_table(np.random.default_rng(seed), [40, 60, 25])
+    table = table_maker(name)(np.random.default_rng(seed), [40, 60, 25])
     changed = CHANGES[change](table)
     pd.testing.assert_series_equal(likelihoods(changed, name), likelihoods(table, name), rtol=1e-9)
 

@@ -108,7 +108,8 @@ def check_fittable(likelihood: Likelihood) -> None:
             BayesrlWarning,
             stacklevel=3,
         )
-    if likelihood.trials.stage.max() > 1 and not likelihood.program.updates(feedback=0).chosen:
+    without, with_feedback = (likelihood.program.updates(feedback).chosen for feedback in (0, 1))
+    if likelihood.trials.stage.max() > 1 and with_feedback and not without:
         warnings.warn(
             f"{model.name} learns only from a reward that follows at once, and so nothing about "
             "a first stage. Models for stages include two_step, td_lambda and decay_trace.",

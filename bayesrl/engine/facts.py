@@ -85,8 +85,10 @@ class Facts:
         if kind == "reward_scale":
             return leaf("setting", "reward_scale")
         if kind == "n_states":
-            episode, states = np.cumsum(trials.new_episode), pd.Series(trials.state)
-            return self.covariate(states.groupby(episode).transform("nunique").to_numpy())
+            # A missed trial's blank is no further state.
+            blank = np.asarray(pd.isna(trials.table.get("state", 0))) & (trials.choice < 0)
+            states = pd.Series(trials.state).mask(blank).groupby(np.cumsum(trials.new_episode))
+            return self.covariate(states.transform("nunique").to_numpy().clip(1))
         if kind == "column":
             return self.covariate(self._numbers(name, trials.choice >= 0))
         codes, levels = pd.factorize(self._column(name))
@@ -129,10 +131,11 @@ class Facts:
         return self.covariate(values)
 
     def _column(self, name: str) -> pd.Series:
-        if name in _FOLLOW_THE_CHOICE:
+        follow = _FOLLOW_THE_CHOICE | {f"reward_{x}": "outcome" for x in self.trials.actions}
+        if name in follow:
             raise ModelError(
                 f"{self.model.name} reads the column {name}, which follows from the choice and "
-                f"would be stale in a simulation. Use trial.{_FOLLOW_THE_CHOICE[name]}."
+                f"would be stale in a simulation. Use trial.{follow[name]}."
             )
         columns = list(map(str, self.trials.table))
         refuse_unknown([name], columns, f"{self.model.name} reads a missing column", DataError)
@@ -145,10 +148,11 @@ class Facts:
         )
         if (bad := needed & ~np.isfinite(values)).any():
             row = int(bad.argmax())
+            cell = column.iloc[row]
             raise DataError(
                 f"{self.model.name} reads the column {name} as a number, but it is "
-                f"{column.iloc[row]!r} on row {column.index[row] + 1} of the data. Correct it, or "
-                f'for labels use trial.has("{name}", ...).'
+                f"{'blank' if pd.isna(cell) else repr(str(cell))} on row {column.index[row] + 1} "
+                f'of the data. Correct it, or for labels use trial.has("{name}", ...).'
             )
         return np.where(np.isfinite(values), values, 0)
 

@@ -207,9 +207,10 @@ def assemble(
     value, error, logit, lapse = substitute(
         [rule.value, rule.error, logit, model.choice.lapse], known
     )
+    starts = substitute(list(start.values()), {("trial", "in_state"): 1})
     program = Program(
         variables=tuple(start),
-        start=for_option(substitute(list(start.values()), known), {("trial", "offered"): 1}),
+        start=for_option(substitute(starts, known), {("trial", "offered"): 1}),
         chosen=substitute([of_chosen(variable) for variable in update.values()], known),
         unchosen=for_option(substitute(list(update.values()), known), {("trial", "chosen"): 0}),
         value=value,

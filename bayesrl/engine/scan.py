@@ -22,7 +22,10 @@ def _operate(shape: tuple[int, int], op: str, *args: Any) -> Any:
         quantity, met = (pt.zeros(shape) + x for x in args)
         if op == "sum":
             return pt.switch(pt.neq(met, 0), quantity, 0.0).sum(axis=1, keepdims=True)
-        found = pt.switch(pt.neq(met, 0), quantity, -np.inf).max(axis=1, keepdims=True)
+        # PyTensor's own max adds up the slopes of all that tie, so one of them is picked.
+        candidates = pt.switch(pt.neq(met, 0), quantity, -np.inf)
+        best = pt.eq(candidates.argmax(axis=1, keepdims=True), np.arange(shape[1]))
+        found = pt.switch(best, candidates, 0.0).sum(axis=1, keepdims=True)
         return pt.switch(pt.isinf(found), 0.0, found)
     if op == "ndtr":
         return 0.5 * pt.erfc(-args[0] / np.sqrt(2))
@@ -63,9 +66,12 @@ def _sequences(likelihood: Likelihood) -> dict[tuple[str, Any], np.ndarray]:
     if likelihood.dims.outcomes:
         outcome, shown = np.hsplit(likelihood.reals[:, likelihood.dims.first_outcome :], 2)
         fields |= {"outcome": padded(outcome), "shown": padded(shown)}
-    covariates: dict[tuple[str, Any], np.ndarray] = {
-        ("covariate", i): padded(x) for i, x in enumerate(likelihood.covariates.T)
-    }
+    # A missed trial borrows a real one's numbers: a 0 could give it an infinite, unused, slope.
+    made = trials.choice >= 0
+    covariates: dict[tuple[str, Any], np.ndarray] = {}
+    for i, values in enumerate(likelihood.covariates.T):
+        stand_in = values[made.argmax()]
+        covariates["covariate", i] = padded(np.where(made, values, stand_in), stand_in)
     if likelihood.program.start_varies:
         first = first_offers(trials)[np.cumsum(trials.new_episode) - 1]
         read: dict[tuple[str, Any], np.ndarray]

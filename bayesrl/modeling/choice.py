@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bayesrl.errors import ModelError
-from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves
+from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves, substitute
 from bayesrl.modeling.maths import exp, log, where
 from bayesrl.modeling.mistakes import recording
 from bayesrl.modeling.parameters import Parameter, check_declared
-from bayesrl.modeling.trial import BEFORE_CHOICE, placeholders
+from bayesrl.modeling.trial import BEFORE_CHOICE, placeholders, reads_the_choice
 
 # Values this close, relative to their size, tie under a greedy rule: rounding must not decide.
 TIE_TOLERANCE = 1e-12
@@ -69,7 +69,11 @@ def choice_rule(
     def record(function: Callable[..., Value]) -> ChoiceRule:
         with recording(function):
             p = placeholders("p", "parameter", [parameter.name for parameter in parameters])
-            weight = as_expr(function(VALUE, BEFORE_CHOICE, p))
+            # As a state variable, the value leaves a mark if it goes through of_chosen.
+            weight = as_expr(function(leaf("variable", "value"), BEFORE_CHOICE, p))
+            if reads_the_choice([weight]):
+                raise ModelError("A choice rule comes before the choice, so cannot use of_chosen.")
+            (weight,) = substitute([weight], {("variable", "value"): VALUE})
             used = leaves([weight])
             if unused := [q.name for q in parameters if ("parameter", q.name) not in used]:
                 raise ModelError(f"{function.__name__} never uses its parameter {unused[0]!r}.")

@@ -18,12 +18,19 @@ from bayesrl.modeling.expression import (
     for_option,
     leaf,
     leaves,
+    reductions,
     substitute,
 )
 from bayesrl.modeling.maths import of_chosen, where
 from bayesrl.modeling.mistakes import recording
 from bayesrl.modeling.parameters import Parameter, check_declared, is_number
-from bayesrl.modeling.trial import AFTER_CHOICE, BEFORE_CHOICE, Names, placeholders
+from bayesrl.modeling.trial import (
+    AFTER_CHOICE,
+    BEFORE_CHOICE,
+    Names,
+    placeholders,
+    reads_the_choice,
+)
 
 INITIAL_VALUE = "initial_value"
 # As a starting value: the middle of the rewards of each offered set.
@@ -227,8 +234,12 @@ def _check_used(rule: Rule) -> None:
                 f"{rule.name} never uses its parameter {parameter.name!r}, so no data could "
                 "estimate it. Use it or remove it."
             )
-    early = leaves([*rule.start.values(), rule.value, rule.bias])
-    if ("trial", "chosen") in early or any(op == "chosen_variable" for op, _ in early):
+    if reads_the_choice([*rule.start.values(), rule.value, rule.bias]):
         raise ModelError(
             "start, value and bias come before the choice, so they cannot use of_chosen."
+        )
+    if reductions(rule.start.values()):
+        raise ModelError(
+            "Each option starts on its own, when it is first offered, so start cannot combine "
+            "options. For their number, use trial.n_offered or trial.n_options."
         )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from bayesrl.errors import ModelError
-from bayesrl.modeling.expression import Expr, Value, as_expr, leaf
+from bayesrl.modeling.expression import Expr, Value, as_expr, leaf, leaves
 from bayesrl.modeling.maths import where
 from bayesrl.wording import suggest
 
@@ -53,6 +53,11 @@ class Names:
 def placeholders(label: str, op: str, names: Iterable[str]) -> Names:
     """Make a namespace of placeholders."""
     return Names(label, {name: leaf(op, name) for name in names})
+
+
+def reads_the_choice(roots: Iterable[Expr]) -> bool:
+    """Tell whether any of the roots needs to know which option was chosen."""
+    return any(x == ("trial", "chosen") or x[0] == "chosen_variable" for x in leaves(roots))
 
 
 def _reader(op: str, kind: str) -> Callable[..., Expr]:

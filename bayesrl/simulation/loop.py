@@ -95,11 +95,15 @@ class SimulationLoop(ChoiceLoop):
             return self.chosen_state[node.key]
         if node.op == "trial" and node.key in ("reward", "gain"):
             return self.paid[node.key]
+        if node.is_leaf("trial", "shown"):
+            # The record is of what is shown unasked. A player also sees their own choice's outcome.
+            own = m.select(self.trial["feedback"], m.operate("eq", self.choice, option), 0)
+            return m.maximum(own, m.vector(super()._read(node, option)))
         if not node.is_leaf("trial", "outcome"):
             return super()._read(node, option)
         # An offered option's outcome is drawn; any other's is as recorded.
         outcome = m.variable(super()._read(node, option))
-        shown = super()._read(leaf("trial", "shown"), option)
+        shown = self._read(leaf("trial", "shown"), option)
         for position, other in self._each_offered():
             drawn = m.mul(shown, b.load(self._field(OUTCOME, position), align=8))
             offered = b.icmp_signed("==", other, option)

@@ -32,7 +32,7 @@ def test_a_bad_prior_is_refused(text):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("two words",), ("mu_x",), ("nll",), ("x", 1, 1), ("x", 0, np.inf), ("x", (0, 1))],
+    [("two words",), ("mu_x",), ("nll",), ("x", 1, 1), ("x", -np.inf, 0), ("x", (0, 1))],
 )
 def test_a_bad_parameter_is_refused(arguments):
     with pytest.raises(bayesrl.ModelError):

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, softmax
 
 LOOPS = {}
 
@@ -20,6 +21,8 @@ def utility(r, p):
 
 @loop
 class Random:
+    """A learner also has the current `row`, its `episode`, and `options` (state, action)."""
+
     name = "random"
 
     def __init__(self, n, start, p):
@@ -242,22 +245,336 @@ class WinStayLoseShift(Random):
         self.last, self.stay = j, self.p.win_stay if r > self.start else 1 - self.p.lose_shift
 
 
-def log_probabilities(name, rows, options, start, scale, parameters):
+@loop
+class Confirmation(Random):
+    name = "confirmation_bias"
+
+    def learn(self, j, r, offered, shown):
+        for i, x in shown.items():
+            error = x - self.v[i]
+            confirms = error > 0 if i == j else error < 0
+            self.v[i] += (self.p.alpha_confirm if confirms else self.p.alpha_disconfirm) * error
+
+
+@loop
+class Ewa(Random):
+    name = "ewa"
+
+    def learn(self, j, r, offered, shown):
+        before = sum(self.p.rho**k for k in range(self.history.count(j)))
+        self.v[j] = (self.v[j] * self.p.phi * before + r) / (before * self.p.rho + 1)
+        self.history.append(j)
+
+
+@loop
+class Fictitious(Random):
+    name = "fictitious"
+
+    def logits(self, offered):
+        self.pull[0] = -(3**self.p.c - 1) * self.p.indecision
+        return super().logits(offered)
+
+    def learn(self, j, r, offered, shown):
+        rate = self.p.alpha_loss if self.p.asymmetric and r < self.v[j] else self.p.alpha
+        for i in offered:
+            self.v[i] += rate * ((r if i == j else self.start - (r - self.start)) - self.v[i])
+
+
+@loop
+class RevertingKalman(Kalman):
+    name = "kalman_reverting"
+
+    def learn(self, *trial):
+        super().learn(*trial)
+        keep, diffusion = self.p.persistence, self.noise * self.p.drift**2
+        self.v = keep * self.v + (1 - keep) * (self.start + self.p.centre)
+        self.variance = keep**2 * (self.variance - diffusion) + diffusion
+
+
+@loop
+class ReferencePoint(Random):
+    name = "reference_point"
+
+    def __init__(self, n, start, p):
+        super().__init__(n, 0, p)
+        self.reference = np.full(n, start)
+
+    def learn(self, j, r, offered, shown):
+        usual = np.mean([shown.get(i, self.reference[i] + self.v[i]) for i in offered])
+        for i, x in shown.items():
+            self.v[i] += self.p.alpha * (x - self.reference[i] - self.v[i])
+        self.reference[offered] += self.p.alpha_context * (usual - self.reference[offered])
+
+
+@loop
+class RangeAdaptation(Random):
+    name = "range_adaptation"
+
+    def __init__(self, n, start, p):
+        super().__init__(n, 0, p)
+        self.low, self.high = np.full((2, n), start)
+
+    def learn(self, j, r, offered, shown):
+        for i, x in shown.items():
+            relative = (x - self.low[i]) / (self.high[i] - self.low[i] + 1)
+            self.v[i] += self.p.alpha * (relative - self.v[i])
+        least, most = min(shown.values()), max(shown.values())
+        for i in offered:
+            if most > self.high[i]:
+                self.high[i] += self.p.alpha_context * (most - self.high[i])
+            if least < self.low[i]:
+                self.low[i] += self.p.alpha_context * (least - self.low[i])
+
+
+@loop
+class Sensitivity(Random):
+    name = "sensitivity"
+
+    def __init__(self, n, start, p):
+        super().__init__(n, start, p)
+        self.gains, self.losses = np.zeros((2, n))
+
+    def logits(self, offered):
+        return self.gains - self.losses
+
+    def learn(self, j, r, offered, shown):
+        p = self.p
+        self.gains *= 1 - p.alpha_reward
+        self.losses *= 1 - p.alpha_punishment
+        self.gains[j] += p.alpha_reward * p.reward * max(r, 0)
+        self.losses[j] += p.alpha_punishment * p.punishment * max(-r, 0)
+
+
+class Binary(Random):
+    """One belief for each pair of options (0, 1), (2, 3), ..., about the second of the two."""
+
+    def __init__(self, n, start, p):
+        super().__init__(n, start, p)
+        self.beliefs = [self.prior() for _ in range(n // 2)]
+
+    def logits(self, offered):
+        self.v = np.ravel([self.values(*belief) for belief in self.beliefs])
+        return super().logits(offered)
+
+    def learn(self, j, r, offered, shown):
+        second_was_right = j % 2 if r > self.start else 1 - j % 2
+        self.beliefs[j // 2] = self.update(second_was_right, *self.beliefs[j // 2])
+
+
+@loop
+class BayesFilter(Binary):
+    name = "bayes_filter"
+
+    def prior(self):
+        return 0.5, 0.5
+
+    def values(self, *belief):
+        return belief
+
+    def update(self, u, *belief):
+        right, switch = self.p.reliability, self.p.switch
+        joint = np.multiply(belief, [1 - right, right] if u else [right, 1 - right])
+        return np.array([[1 - switch, switch], [switch, 1 - switch]]) @ joint / joint.sum()
+
+
+@loop
+class VolatileKalman(Binary):
+    """Equations 14 to 19 of Piray & Daw (2020)."""
+
+    name = "volatile_kalman"
+
+    def prior(self):
+        return 0, self.p.noise, self.p.volatility
+
+    def values(self, m, w, v):
+        return 0, m
+
+    def update(self, u, m, w, v):
+        k = (w + v) / (w + v + self.p.noise)
+        new_m, new_w = m + math.sqrt(w + v) * (u - expit(m)), (1 - k) * (w + v)
+        change = (new_m - m) ** 2 + w + new_w - 2 * (1 - k) * w
+        return new_m, new_w, v + self.p.volatility_rate * (change - v)
+
+
+@loop
+class Hgf(Binary):
+    """Equations 22 to 34 of Mathys et al. (2011), with the model's two bounds."""
+
+    name = "hgf"
+
+    def prior(self):
+        return self.p.prior_mean, 0.1, 1, 1
+
+    def values(self, mu2, *rest):
+        return expit(-mu2), expit(mu2)
+
+    def update(self, u, mu2, sigma2, mu3, sigma3):
+        kappa, predicted = self.p.kappa, expit(mu2)
+        step = math.exp(min(kappa * mu3 + self.p.omega, 15))
+        new_sigma2 = 1 / (1 / (sigma2 + step) + predicted * (1 - predicted))
+        new_mu2 = mu2 + new_sigma2 * (u - predicted)
+        w2, r2 = step / (step + sigma2), (step - sigma2) / (step + sigma2)
+        delta2 = (new_sigma2 + (new_mu2 - mu2) ** 2) / (sigma2 + step) - 1
+        pi3 = max(1 / (sigma3 + self.p.nu) + kappa**2 / 2 * w2 * (w2 + r2 * delta2), 1e-3)
+        return new_mu2, new_sigma2, mu3 + kappa / 2 * w2 * delta2 / pi3, 1 / pi3
+
+
+@loop
+class Aversive(Random):
+    name = "aversive"
+
+    def __init__(self, n, start, p):
+        super().__init__(n, start, p)
+        self.chance = np.full(n, 0.5)
+
+    def logits(self, offered):
+        stakes = [self.row[f"stake_{action}"] for _, action in self.options]
+        self.v = -np.clip(self.p.gamma * (self.chance - 0.5) + 0.5, 0, 1) * stakes
+        return super().logits(offered)
+
+    def learn(self, j, r, offered, shown):
+        self.chance[j] += self.p.alpha * ((r < 0) - self.chance[j])
+        self.chance[j ^ 1] = 1 - self.chance[j]
+
+
+@loop
+class GoNogo(Random):
+    name = "go_nogo"
+
+    def __init__(self, n, start, p):
+        super().__init__(n, 0, p)
+        self.of_state = {}
+
+    def logits(self, offered):
+        pull = self.p.go_bias + self.p.pavlovian * self.of_state.get(self.row["state"], 0)
+        return self.v + [pull if action == "go" else 0 for _, action in self.options]
+
+    def learn(self, j, r, offered, shown):
+        felt = self.p.rho * r * (self.p.loss_weight if r < 0 else 1)
+        old = self.of_state.get(self.row["state"], 0)
+        self.of_state[self.row["state"]] = old + self.p.alpha * (felt - old)
+        self.v[j] += self.p.alpha * (felt - self.v[j])
+
+
+@loop
+class Rlwm(Random):
+    name = "rlwm"
+
+    def __init__(self, n, start, p):
+        super().__init__(n, 1 / 2, p)
+        self.memory = self.v.copy()
+
+    def logits(self, offered):
+        p, shares = self.p, np.ones(len(self.v))
+        weight = p.rho * min(1, p.capacity / self.episode["state"].nunique())
+        slow, fast = (softmax(p.beta * values[offered]) for values in (self.v, self.memory))
+        shares[offered] = (1 - weight) * slow + weight * fast
+        return np.log(shares)
+
+    def learn(self, j, r, offered, shown):
+        rate = 1 if r > 0 else self.p.loss_rate
+        self.memory += self.p.forgetting * (1 / 2 - self.memory)
+        self.memory[j] += rate * (r - self.memory[j])
+        self.v[j] += rate * self.p.alpha * (r - self.v[j])
+
+
+@loop
+class TwoStep(Random):
+    """Options 0 and 1 are the first stage's, and then come two for each second state."""
+
+    name, first = "two_step", None
+
+    def __init__(self, n, start, p):
+        super().__init__(n, 0, p)
+
+    def logits(self, offered):
+        p, logits = self.p, self.p.beta2 * self.v
+        plan = np.array([[0.7, 0.3], [0.3, 0.7]]) @ self.v[2:].reshape(2, 2).max(axis=1)
+        logits[:2] = p.beta1 * (p.w * plan + (1 - p.w) * self.v[:2])
+        if self.first is not None:
+            logits[self.first] += p.stickiness
+        return logits
+
+    def choose(self, j):
+        if j < 2:
+            self.first = j
+
+    def learn(self, j, r, offered, shown):
+        errors = self.v[j] - self.v[self.first], r - self.v[j]
+        self.v[self.first] += self.p.alpha * (errors[0] + self.p.trace_decay * errors[1])
+        self.v[j] += self.p.alpha * errors[1]
+
+
+LOOPS["two_step_model_based"] = LOOPS["two_step_model_free"] = TwoStep
+
+
+@loop
+class TwoStepDecay(TwoStep):
+    name = "two_step_decay"
+
+    def learn(self, j, r, offered, shown):
+        self.v[:2] *= self.p.decay
+        self.v[self.first] += r
+        self.v[j] += self.p.alpha * (r - self.v[j])
+
+
+@loop
+class Sarsa(Random):
+    """SARSA(λ) where each trial is an episode of its own."""
+
+    name = "td_lambda"
+
+    def _spread(self, error):
+        for age, i in enumerate(self.history):
+            self.v[i] += self.p.alpha * self.p.trace_decay**age * error
+
+    def choose(self, j):
+        if self.row["stage"] == 1:
+            self.history = []
+        else:
+            self._spread(self.v[j] - self.v[self.history[0]])
+        self.history.insert(0, j)
+
+    def learn(self, j, r, offered, shown):
+        self._spread(r - self.v[j])
+
+
+@loop
+class DecayTrace(Eligibility):
+    name = "decay_trace"
+
+    def learn(self, j, r, offered, shown):
+        self.v *= self.p.decay
+        for i in set(self.history):
+            self.v[i] += self.p.trace_decay ** self.history.index(i) * r
+
+
+def options_of(table):
+    """Each (state, action), in the order of their names."""
+    rows = table.to_dict("records")
+    return sorted({(row.get("state", ""), x) for row in rows for x in row["offered"].split("|")})
+
+
+def log_probabilities(learner_class, rows, options, start, scale, parameters):
     """Each of one subject's choices' log probability, with 0 for a missed trial."""
-    episode, found = None, []
-    for row in rows.to_dict("records"):
-        if row["episode"] != episode:
-            episode = row["episode"]
-            learner = LOOPS[name](len(options), start / scale, SimpleNamespace(**parameters))
-        if pd.isna(row["choice"]):
-            found.append(0)
-            continue
-        j, offered = options.index(row["choice"]), [*map(options.index, row["offered"].split("|"))]
-        logits = learner.logits(offered)
-        found.append(logits[j] - np.logaddexp.reduce(logits[offered]))
-        learner.choose(j)
-        if row["feedback"] and not math.isnan(row["reward"]):
-            outcomes = {i: row[f"reward_{x}"] for i, x in enumerate(options)} | {j: row["reward"]}
-            shown = {i: x / scale for i, x in outcomes.items() if not math.isnan(x)}
-            learner.learn(j, shown[j], offered, shown)
+    found, lapse = [], parameters.get("lapse", 0)
+    for _, episode in rows.groupby("episode"):
+        learner = learner_class(len(options), start / scale, SimpleNamespace(**parameters))
+        learner.options, learner.episode = options, episode
+        for row in episode.to_dict("records"):
+            if pd.isna(row["choice"]):
+                found.append(0)
+                continue
+            learner.row, state = row, row.get("state", "")
+            here = {action: i for i, (own, action) in enumerate(options) if own == state}
+            j, offered = here[row["choice"]], [here[x] for x in row["offered"].split("|")]
+            logits = learner.logits(offered)
+            own = logits[j] - np.logaddexp.reduce(logits[offered])
+            found.append(np.log((1 - lapse) * np.exp(own) + lapse / len(offered)) if lapse else own)
+            learner.choose(j)
+            if row["feedback"] and not math.isnan(row["reward"]):
+                outcomes = {i: row.get(f"reward_{x}", math.nan) for x, i in here.items()}
+                outcomes[j] = row["reward"]
+                shown = {i: x / scale for i, x in outcomes.items() if not math.isnan(x)}
+                learner.learn(j, shown[j], offered, shown)
     return np.array(found)

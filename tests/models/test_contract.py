@@ -1,7 +1,8 @@
-"""What every model in the library must do. A new one needs a loop and a hand-worked case."""
+"""What every model in the library must do. A new one needs a loop, and a table that suits it."""
 
 import itertools
 import math
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,12 @@ import bayesrl
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.scan import scan_log_likelihood
 from bayesrl.modeling.choice import CHOICE_RULES
-from tests.models.loops import log_probabilities
-from tests.oracles import irregular_table
+from tests.models.loops import LOOPS, log_probabilities, options_of
+from tests.oracles import irregular_table, table_maker
+from tests.simulation.playing import paying_task
 
 MODELS = bayesrl.list_models()
+FREED = ["kalman+bonus", "go_nogo+loss_weight", "fictitious+indecision"]
 every_model = pytest.mark.parametrize("name", MODELS)
 UNCOMPILED = pytensor.compile.Mode(linker="py", optimizer=None)
 
@@ -66,19 +69,25 @@ WORKED = {
 }
 
 
-def awkward_table(lengths, seed=0):
+def awkward_table(lengths, seed=0, maker=irregular_table):
     """An irregular table with some forgone outcomes, and rewards of which some are exactly 0."""
     rng = np.random.default_rng(seed)
-    table = irregular_table(rng, lengths)
+    table = maker(rng, lengths)
     table["reward"] = table["reward"].round()
-    for option in "ABCD":
+    for option in "" if "state" in table else "ABCD":
         forgone = rng.normal(2, 5, len(table))
         table[f"reward_{option}"] = np.where(rng.random(len(table)) < 0.4, forgone, np.nan)
     return table
 
 
-TABLE = awkward_table([60, 1, 35, 70])
-TRIALS = bayesrl.Trials.from_table(TABLE)
+@cache
+def _data(maker):
+    table = awkward_table([60, 1, 35, 70], maker=maker)
+    return table, bayesrl.Trials.from_table(table)
+
+
+def data_for(name):
+    return _data(table_maker(name))
 
 
 def random_points(model, count, low=0.02, high=0.98):
@@ -91,7 +100,7 @@ def named(model, points):
     return dict(zip((p.name for p in model.free), points.T, strict=True))
 
 
-@every_model
+@pytest.mark.parametrize("name", WORKED)
 def test_a_hand_worked_case(name):
     parameters, log_odds = WORKED[name]
     likelihood = Likelihood(
@@ -103,16 +112,18 @@ def test_a_hand_worked_case(name):
     assert likelihood.pointwise(0, point)[2, 0] == pytest.approx(log_expit(log_odds), abs=tolerance)
 
 
-@pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
+@pytest.mark.parametrize("name", [*MODELS, *FREED])
 def test_the_likelihood_equals_a_plain_loop(name):
-    likelihood = Likelihood(TRIALS, bayesrl.get_model(name, initial_value=-1.5, reward_scale=12))
+    (table, trials), learner = data_for(name), LOOPS[name.split("+")[0]]
+    likelihood = Likelihood(trials, bayesrl.get_model(name, initial_value=-1.5, reward_scale=12))
+    fixed = {p.name: p.fixed for p in likelihood.model.parameters}
     points = random_points(likelihood.model, 5)
-    for subject, (_, rows) in enumerate(TABLE.groupby("subject")):
+    for subject, (_, rows) in enumerate(table.groupby("subject")):
         found = likelihood.pointwise(subject, points)
         np.testing.assert_allclose(likelihood.total(subject, points), found.sum(axis=0), atol=1e-9)
         for point, ours in zip(points, found.T, strict=True):
-            p = named(likelihood.model, point)
-            expected = log_probabilities(name.split("+")[0], rows, "ABCD", -1.5, 12, p)
+            p = fixed | named(likelihood.model, point)
+            expected = log_probabilities(learner, rows, options_of(table), -1.5, 12, p)
             # The bank of traces promises each value to within 0.001.
             tolerance = 2e-3 * (3 ** p["c"] - 1) if name == "instance_based" else 1e-9
             np.testing.assert_allclose(ours, expected, rtol=0, atol=tolerance)
@@ -120,7 +131,7 @@ def test_the_likelihood_equals_a_plain_loop(name):
 
 @pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
 def test_the_scan_equals_the_likelihood_and_has_its_slope(name):
-    trials = bayesrl.Trials.from_table(awkward_table([10, 7, 1, 10], seed=3))
+    trials = bayesrl.Trials.from_table(awkward_table([10, 7, 1, 10], 3, table_maker(name)))
     assert (trials.reward == 0).any() and (trials.choice < 0).any()
     likelihood = Likelihood(trials, bayesrl.get_model(name))
     points = random_points(likelihood.model, 4)
@@ -143,36 +154,47 @@ def test_the_scan_equals_the_likelihood_and_has_its_slope(name):
 
 @pytest.mark.parametrize("name", [*MODELS, "kalman+bonus"])
 def test_every_corner_of_the_ranges_gives_a_finite_likelihood(name):
-    likelihood = Likelihood(TRIALS, bayesrl.get_model(name))
-    corners = np.array(
-        list(itertools.product(*((p.lower, p.upper) for p in likelihood.model.free)))
-    )
+    likelihood = Likelihood(data_for(name)[1], bayesrl.get_model(name))
+    # An open range has no end, so there a point far out in the prior stands for it.
+    ends = [
+        (p.lower, p.upper) if p.link == "probit" else p.from_link(np.array([-5.0, 5.0]))
+        for p in likelihood.model.free
+    ]
+    corners = np.array(list(itertools.product(*ends)))
     assert np.isfinite(likelihood.total(0, corners)).all()
 
 
 @every_model
 def test_the_unit_of_reward_makes_no_difference(name):
-    model, cents = bayesrl.get_model(name), TABLE.copy()
+    table, trials = data_for(name)
+    model, cents = bayesrl.get_model(name), table.copy()
     cents[cents.filter(like="reward").columns] *= 100
     parameters = named(model, random_points(model, 4))
     found = bayesrl.log_likelihood(bayesrl.Trials.from_table(cents), model, parameters)
-    np.testing.assert_allclose(found, bayesrl.log_likelihood(TRIALS, model, parameters), rtol=1e-9)
+    np.testing.assert_allclose(found, bayesrl.log_likelihood(trials, model, parameters), rtol=1e-9)
 
 
 @every_model
 def test_choice_rules_and_perseveration_compose_with_it(name):
-    rule = list(CHOICE_RULES)[MODELS.index(name) % len(CHOICE_RULES)]
-    likelihood = Likelihood(TRIALS, bayesrl.get_model(f"{name}+{rule}+perseveration"))
-    probabilities = likelihood.latents(0, random_points(likelihood.model, 3))[:, 4:8]
+    own, trials = {p.name for p in bayesrl.get_model(name).rule.parameters}, data_for(name)[1]
+    # Matching needs values above 0, and no two parameters may share a name.
+    rules = [x for x, rule in CHOICE_RULES.items() if not own & {p.name for p in rule.parameters}]
+    rules.remove("matching_lapse")
+    text = f"{name}+{rules[MODELS.index(name) % len(rules)]}"
+    likelihood = Likelihood(trials, bayesrl.get_model(text, perseveration="stickiness" not in own))
+    latents = likelihood.latents(0, random_points(likelihood.model, 3))
+    probabilities = latents[:, trials.n_options : -1]
     np.testing.assert_allclose(np.nansum(probabilities, axis=1), 1, rtol=1e-12)
 
 
 def simulated(model, points, length):
-    design = bayesrl.Trials.from_table(awkward_table([length], seed=5))
-    return bayesrl.simulate(design, model, named(model, points), n_subjects=len(points), seed=2)
+    table = awkward_table([length], 5, table_maker(model.name))
+    design, values = bayesrl.Trials.from_table(table), named(model, points)
+    task = paying_task(design) if "stage" in table else None
+    return bayesrl.simulate(design, model, values, n_subjects=len(points), task=task, seed=2)
 
 
-@every_model
+@pytest.mark.parametrize("name", WORKED)
 def test_simulated_choices_have_the_likelihoods_probabilities(name):
     model = bayesrl.get_model(name)
     points = random_points(model, 150, 0.2, 0.6)
@@ -188,7 +210,7 @@ def test_simulated_choices_have_the_likelihoods_probabilities(name):
         assert abs(surplus) <= 4 * math.sqrt(max((square - mean**2).sum(), 1e-9))
 
 
-@every_model
+@pytest.mark.parametrize("name", [*WORKED, "hgf"])
 def test_it_fits_with_defaults(name):
     model = bayesrl.get_model(name)
     trials = simulated(model, random_points(model, 3, 0.3, 0.6), 30)

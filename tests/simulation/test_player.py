@@ -15,7 +15,12 @@ from bayesrl.simulation.rewards import (
     has_shared_schedule,
     reward_source,
 )
-from tests.oracles import passing_options_table
+from tests.oracles import irregular_table, passing_options_table, table_maker
+from tests.simulation.playing import (
+    assert_choices_follow_the_likelihood,
+    paying_task,
+    probabilities,
+)
 
 MIXED = Task(
     {"A": Payoff(values=(3, -2)), "B": Payoff(mean=1, sd=2), "C": 0.4},
@@ -28,19 +33,12 @@ MIXED = Task(
 VALUES = {"alpha": 0.3, "c": 1.5, "beta": 3, "lapse": 0.3, "epsilon": 0.3}
 
 
-def probabilities(played):
-    """[row, option] by the likelihood, on the simulated history."""
-    likelihood, n = Likelihood(played, played.model), played.n_options
-    points = played.parameters.to_numpy()
-    found = [likelihood.latents(s, points[s : s + 1]) for s in range(played.n_subjects)]
-    return np.nan_to_num(np.concatenate(found)[:, n : 2 * n, 0])
-
-
 @pytest.mark.parametrize("rule", CHOICE_RULES)
 @pytest.mark.parametrize("task", ["abcd", MIXED])
 def test_choice_frequencies_agree_with_the_likelihoods_probabilities(rule, task):
-    model = bayesrl.get_model("delta", choice_rule=rule)
-    values = {p.name: VALUES[p.name] for p in model.free}
+    # Matching needs values above 0.
+    model = bayesrl.get_model("rlwm" if rule == "matching_lapse" else "delta", choice_rule=rule)
+    values = {p.name: VALUES.get(p.name, p.from_unit(0.3)) for p in model.free}
     played = bayesrl.simulate(task, model, values, n_subjects=300, seed=1)
     shares = probabilities(played)
     assert (shares[np.arange(len(played)), played.choice] > 0).all()
@@ -57,8 +55,12 @@ def test_every_model_makes_exactly_the_choices_that_its_likelihood_implies(name)
         ndtri(np.random.default_rng(0).uniform(0.2, 0.6, (4, len(model.free))))
     )
     values = {p.name: column for p, column in zip(model.free, points.T, strict=True)}
-    design = bayesrl.simulate(MIXED, "random", n_subjects=4, seed=2)
-    assert_choices_follow_the_likelihood(design, model, values, MIXED)
+    if (maker := table_maker(name)) is irregular_table:
+        design, task = bayesrl.simulate(MIXED, "random", n_subjects=4, seed=2), MIXED
+    else:
+        design = bayesrl.Trials.from_table(maker(np.random.default_rng(0), [60] * 4))
+        task = paying_task(design)
+    assert_choices_follow_the_likelihood(design, model, values, task)
 
 
 @pytest.mark.parametrize("name", ["delta", "decay+softmax_lapse", "orl", "eligibility_trace"])
@@ -69,18 +71,6 @@ def test_so_do_models_whose_options_share_slots(name):
     assert_choices_follow_the_likelihood(
         design, model, {p.name: p.from_unit(0.4) for p in model.free}, task
     )
-
-
-def assert_choices_follow_the_likelihood(design, model, values, task):
-    played = bayesrl.simulate(design, model, values, task=task, seed=3)
-    # The same seed gives the random numbers again; a choice is where each falls among the shares.
-    player = Player(Likelihood(design, model), reward_source(design, task))
-    uniform = player.noise(np.random.default_rng(3), slice(None), 1).uniform
-    offered = played.offered_options
-    shares = np.take_along_axis(probabilities(played), offered, axis=1) * (offered >= 0)
-    position = (uniform >= shares.cumsum(axis=1)).sum(axis=1)
-    expected = np.where(design.choice < 0, -1, offered[np.arange(len(played)), position])
-    np.testing.assert_array_equal(played.choice, expected)
 
 
 def test_lanes_play_independently():
@@ -159,7 +149,7 @@ def test_blocks_that_pay_differently_are_resampled_apart():
     np.testing.assert_allclose(means, [0.8, 0.2, 0.8, 0.2], atol=0.1)
 
 
-def stayers(pay, n=20, length=120):
+def stayers(pay, n=20, length=120, **settings):
     """People who mostly repeat a choice that won; ``pay`` gives the rest of each row."""
     rng, rows = np.random.default_rng(0), []
     for subject in range(n):
@@ -168,7 +158,7 @@ def stayers(pay, n=20, length=120):
             rows.append({"subject": subject, "choice": "AB"[choice], **pay(rng, past, choice)})
             past.append(choice)
             choice ^= rng.random() < (0.1 if rows[-1]["reward"] else 0.5)
-    return bayesrl.read_trials(pd.DataFrame(rows))
+    return bayesrl.read_trials(pd.DataFrame(rows), **settings)
 
 
 def test_reversals_on_a_criterion_are_not_resampled():
@@ -192,8 +182,10 @@ def test_an_interleaved_cue_is_named_and_a_record_of_the_outcome_is_not():
         won = rng.random() < (0.7, 0.3)[choice]
         return {"sound": "ding" if won else "buzz", "reward": won * rng.integers(1, 4)}
 
+    assert len(stayers(cued).states) == 2
+    assert reward_source(stayers(cued), None).kind == "resampled"
     with pytest.raises(NoRewardSourceError, match="column cue"):
-        reward_source(stayers(cued), None)
+        reward_source(stayers(cued, columns={"state": ""}), None)
     assert reward_source(stayers(recorded), None).kind == "resampled"
 
 

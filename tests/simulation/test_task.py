@@ -80,7 +80,7 @@ def test_a_study_file_states_the_same_task_as_python(tmp_path):
         (lambda: get_task("bandit", arms=3), "trials=100"),
         (lambda: get_task({"name": "abdc"}), "Did you mean 'abcd'"),
         (lambda: get_task({"name": "abcd", "test_feedback": "false"}), "without quotes"),
-        (lambda: get_task({"options": {"A": 1, "B": 0}}), "task.phases"),
+        (lambda: get_task({"options": {"A": 1, "B": 0}}), "task: .* a list of phases"),
         (lambda: get_task({"options": {"A": 1, "B": 0}, "phase": []}), "task.phase: there is no"),
         (lambda: get_task({"options": {"A": {"men": 1}, "B": 0}, "phases": []}), "options.A"),
         (lambda: bayesrl.simulate("abcd", "delta", n_subjects=10**9), "limit"),
