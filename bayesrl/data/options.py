@@ -109,6 +109,22 @@ def find_offers(table: pd.DataFrame, pairs: Sequence[Pair], state: np.ndarray) -
     return Offers(tuple(sets), rows.astype(np.int32))
 
 
+def offers_in_states(offers: Offers, pairs: Sequence[Pair], state: np.ndarray) -> pd.Categorical:
+    """Spell each row's offer for another state, whose i-th action takes the place of the i-th."""
+    states = distinct_states(pairs)
+    rows, keys = pd.factorize(offers.rows.astype(np.int64) * len(states) + state)
+    texts = []
+    for offer, index in (divmod(key, len(states)) for key in keys.tolist()):
+        old = offers.sets[offer]
+        new = [i for i, pair in enumerate(pairs) if pair[:2] == states[index]]
+        if old[0] in new:
+            new = list(old)
+        elif len(new) == len(old):
+            new = [new[sorted(old).index(i)] for i in old]
+        texts.append("|".join(pairs[i].action for i in new))
+    return pd.Categorical(texts).take(rows)
+
+
 def _options_of(pairs: Sequence[Pair], actions: Sequence[str]) -> NDArray[np.int32]:
     """Give [state, action] as indices into the pairs or -1, with a last, blank action."""
     states = {state: i for i, state in enumerate(distinct_states(pairs))}

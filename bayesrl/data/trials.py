@@ -22,6 +22,7 @@ from bayesrl.data.options import (
     find_offers,
     find_pairs,
     find_states,
+    offers_in_states,
 )
 from bayesrl.data.states import Pair, option_labels
 from bayesrl.errors import DataError
@@ -142,19 +143,10 @@ class Trials:
         }
         moved = (choice >= 0) & (self.option_state[choice] != self.state)
         if moved.any():
-            offers = pd.Series(actions.astype(str)).groupby(self.option_state).transform("|".join)
-            states = np.array([pair.state for pair in self.pairs])
-            kept = (
-                np.array(self.offered_actions)[self.offered_set],
-                states[self.offered_options[:, 0]],
-            )
+            state = np.where(moved, self.option_state[choice], self.state)
+            columns["state"] = np.array([label for _, label in self.states])[state]
             if "offered" in self.table:
-                spelt = self.table["offered"].to_numpy(object, na_value=None)
-                offered = np.where(
-                    moved, offers.to_numpy()[choice], np.where(pd.isna(spelt), kept[0], spelt)
-                )
-                columns["offered"] = pd.Categorical(offered)
-            columns["state"] = np.where(moved, states[choice], kept[1])
+                columns["offered"] = offers_in_states(self._spellings, self.pairs, state)
         return self.with_columns(**columns)
 
     @cached_property

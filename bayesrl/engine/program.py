@@ -140,7 +140,8 @@ class Program:
     @property
     def needs_every_option(self) -> bool:
         """Whether options are told apart or combined, so that none can stand in for another."""
-        beyond_offer = any(step.args[1].op != "trial" for step in reductions(self.expressions))
+        conditions = {(step.args[1].op, step.args[1].key) for step in reductions(self.expressions)}
+        beyond_offer = bool(conditions - {("trial", "offered"), ("trial", "chosen")})
         return self.start_varies or beyond_offer or any(op == "attribute" for op, _ in self.leaves)
 
     @cached_property

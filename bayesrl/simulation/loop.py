@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from bayesrl.engine.choice_loop import ChoiceLoop
-from bayesrl.engine.dimensions import FORCED, NEW_EPISODE, Dimensions
+from bayesrl.engine.dimensions import FORCED, NEW_EPISODE, STAGE, Dimensions
 from bayesrl.engine.program import SETTINGS, Program, Updates
 from bayesrl.engine.vector_maths import I32, I64
 from bayesrl.modeling.expression import Expr, leaf
@@ -58,8 +58,7 @@ class SimulationLoop(ChoiceLoop):
         for place, option in self._each_offered():
             reached = m.test(b.load(left), ">=", 0)
             if self.dims.forced:
-                given = m.test(self.choice, "==", option)
-                reached = b.select(self._flag(FORCED), given, reached)
+                reached = b.select(self._flag(FORCED), self._is_given(option), reached)
             taken = [self._place(place), option, b.load(self._field(OUTCOME, place), align=8)]
             taken.append(
                 0 if self.dims.gain is None else b.load(self._field(gains, place, 1), align=8)
@@ -76,6 +75,10 @@ class SimulationLoop(ChoiceLoop):
         paid = {"reward": reward, "gain": gain}
         self.paid = {k: m.select(self.trial["feedback"], b.load(x), 0) for k, x in paid.items()}
         b.store(b.load(position), self._field(CHOSEN), align=8)
+
+    def _is_given(self, option: Any) -> Any:
+        """Tell whether this is the option that a forced trial takes."""
+        return self.m.test(self.choice, "==", option)
 
     def _update(self, updates: Updates) -> None:
         m, (chosen, unchosen, offered_only) = self.m, updates
@@ -148,6 +151,13 @@ class ContingentLoop(SimulationLoop):
             self._of_state(b.add(b.add(I64(1), b.mul(option, self._packed(I64(0)))), branch)),
             self.where,
         )
+
+    def _is_given(self, option: Any) -> Any:
+        # A second stage may now be in another state. All have as many options, and are in order.
+        b = self.b
+        apart = b.sub(self.choice, option)
+        later = b.icmp_signed(">", self._code(STAGE), I64(1))
+        return self.m.test(b.select(later, b.srem(apart, self.n_offered), apart), "==", 0)
 
     def _place(self, position: Any) -> Any:
         return self.b.add(self.b.mul(self._of_state(I64(0)), I64(self.dims.most_offered)), position)

@@ -14,7 +14,7 @@ from bayesrl.engine.scan import scan_log_likelihood
 from bayesrl.inference.hierarchy import build_hierarchy
 from bayesrl.models.delta import ALPHA, delta
 from tests.models.loops import Delta, log_probabilities, options_of
-from tests.oracles import irregular_table
+from tests.oracles import irregular_table, passing_options_table
 from tests.simulation.playing import assert_choices_follow_the_likelihood, paying_task
 
 START, SCALE = 1.0, 4.0
@@ -253,6 +253,24 @@ def test_a_missed_trials_blank_is_not_counted_among_the_states():
     rule = learning_rule(value=lambda v, trial, p: trial.n_states)(lambda v, trial, p: v)
     likelihood = Likelihood(bayesrl.Trials.from_table(table), bayesrl.get_model(rule))
     assert list(likelihood.latents(0, np.ones((1, 1)))[:, 0, 0]) == [2, 2, 1, 1, 1]
+
+
+def test_a_sum_over_all_options_counts_those_out_of_play():
+    @learning_rule(ALPHA, without_feedback=True)
+    def centred(value, trial, p):
+        others = maths.total(value, trial.feedback) / trial.n_options
+        seen = trial.replace(chosen=trial.chosen * trial.feedback, reward=trial.reward - others)
+        return delta(value, seen, p)
+
+    class Centred(Delta):
+        def learn(self, j, r, *rest):
+            super().learn(j, r - self.v.mean(), *rest)
+
+    table, point = passing_options_table(np.random.default_rng(0), [150]), {"alpha": 0.4, "c": 1}
+    model = bayesrl.get_model(centred, initial_value=START, reward_scale=SCALE)
+    expected = log_probabilities(Centred, table, options_of(table), START, SCALE, point).sum()
+    found = bayesrl.log_likelihood(bayesrl.Trials.from_table(table), model, point)
+    assert found.iloc[0] == pytest.approx(expected, abs=1e-9)
 
 
 def test_a_choice_rule_may_give_log_weights():

@@ -6,6 +6,8 @@ import pytest
 
 import bayesrl
 from bayesrl import History, Phase, Task, get_task, simulate
+from tests.oracles import two_step_table
+from tests.simulation.playing import paying_task
 
 DELTA = {"alpha": 0.4, "c": 1.5}
 TWO_STEP = {"alpha": 0.6, "trace_decay": 1, "beta1": 6, "beta2": 4, "stickiness": 0}
@@ -62,6 +64,22 @@ def test_the_second_state_follows_the_simulated_first_choice():
         for action, chance in (task.states["x"] | task.states["y"]).items():
             assert_rate(rows["reward"][rows["choice"] == action], chance)
     assert_rate(by_trial(replayed)["first"] == "L", 0.5)
+
+
+def test_a_second_stage_keeps_its_sides_and_forced_choices_in_another_state():
+    rng = np.random.default_rng(0)
+    table = two_step_table(rng, [400])
+    table["offered"] = rng.choice(["A|B", "B|A"], len(table))
+    table["forced"] = (rng.random(len(table)) < 0.3).astype(int)
+    design = bayesrl.Trials.from_table(table)
+    played = simulate(
+        design, "random+side_bias", {"side_bias": 40}, task=paying_task(design), seed=1
+    )
+    rows, made = played.to_frame(), table["choice"].notna()
+    assert (rows["state"] != table["state"]).sum() > 20
+    assert list(rows["offered"]) == list(table["offered"])
+    expected = table["choice"].where(table["forced"] == 1, table["offered"].str[0])
+    assert list(rows["choice"][made]) == list(expected[made])
 
 
 def test_go_nogo_pays_by_state_and_action():

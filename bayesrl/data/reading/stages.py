@@ -12,6 +12,7 @@ from bayesrl.data.reading.columns import Roles, name_key
 from bayesrl.data.reading.reader import Reader
 from bayesrl.data.states import START
 from bayesrl.data.trials import changes
+from bayesrl.wording import count
 
 MAX_STAGES = 20
 _TWO_CHOICES = [(f"{stem}1", f"{stem}2") for stem in ("choice", "action", "response")]
@@ -98,7 +99,7 @@ def settle_stages(reader: Reader, table: pd.DataFrame) -> pd.DataFrame:
     )
     unfinished = (np.bincount(trial, cut_short) > 0)[trial]
     if n := len(np.unique(trial[unfinished & table["choice"].notna().to_numpy()])):
-        reader.note(f"{n:,} trials lack a choice at some stage, and are read as missed.")
+        reader.note(f"Read as missed: {count(n, 'trial')} without a choice at some stage.")
     early, final = np.nan_to_num(reward[~last]), np.nan_to_num(reward[last][trial][~last])
     # A 0, or a copy of the trial's reward, only fills the cell.
     filler = ~last if not early.any() or np.array_equal(early, final) else False
