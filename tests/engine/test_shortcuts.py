@@ -16,7 +16,7 @@ from bayesrl.modeling.expression import leaf
 from bayesrl.simulation.loop import SimulationLoop
 from bayesrl.simulation.player import Player
 from bayesrl.simulation.rewards import reward_source
-from tests.models.loops import log_probabilities
+from tests.models.loops import LOOPS, log_probabilities, options_of
 from tests.oracles import irregular_table, loop_log_probabilities, passing_options_table
 
 
@@ -33,12 +33,12 @@ def rough_total(likelihood, points, subject=0):
 
 def assert_equals_the_plain_loop(table, name):
     likelihood = likelihood_of(table, name)
-    options, names = likelihood.trials.options, [p.name for p in likelihood.model.free]
+    options, names = options_of(table), [p.name for p in likelihood.model.free]
     points = likelihood.model.from_links(ndtri(np.random.default_rng(1).random((3, len(names)))))
-    table = table.assign(**{f"reward_{x}": np.nan for x in options})
     for s, (_, rows) in enumerate(table.groupby("subject")):
         named = (dict(zip(names, point, strict=True)) for point in points)
-        expected = np.transpose([log_probabilities(name, rows, options, 1, 12, p) for p in named])
+        loops = [log_probabilities(LOOPS[name], rows, options, 1, 12, p) for p in named]
+        expected = np.transpose(loops)
         total = expected.sum(axis=0)
         np.testing.assert_allclose(likelihood.pointwise(s, points), expected, rtol=0, atol=1e-9)
         np.testing.assert_allclose(likelihood.total(s, points), total, rtol=0, atol=1e-8)
