@@ -70,7 +70,7 @@ def piray(variant: str) -> Model:
     """Give one of three learners, with the paper's choice rule."""
     learner = {
         "vkf": get_model("volatile_kalman"),
-        "hgf": get_model(HERE / "rules/piray2019_hgf.py"),
+        "hgf": get_model("hgf", ranges={"kappa": (0, 1)}),
         "rl": get_model("delta", initial_value=0),
     }[variant]
     return get_model(learner, choice_rule=HERE / "rules/piray2019.py")

@@ -1,4 +1,5 @@
 from . import maths as maths
+from .checks.arviz_groups import to_arviz as to_arviz
 from .checks.bic_sensitivity import bic_sensitivity as bic_sensitivity
 from .checks.predictive.check import PredictiveCheck as PredictiveCheck
 from .checks.predictive.check import predictive_check as predictive_check
@@ -26,7 +27,10 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import DataError as DataError
 from .errors import ModelError as ModelError
 from .inference.fitting import fit as fit
+from .inference.optimising.map import fit_map as fit_map
 from .inference.optimising.mle import fit_mle as fit_mle
+from .inference.pymc.choices import pymc_choices as pymc_choices
+from .inference.pymc.model import pymc_model as pymc_model
 from .inference.results.fit import Fit as Fit
 from .inference.results.fit import load_fit as load_fit
 from .modeling.choice import ChoiceRule as ChoiceRule

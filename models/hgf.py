@@ -5,7 +5,7 @@ from bayesrl.maths import exp, maximum, minimum, of_chosen, sigmoid, where
 from bayesrl.models._binary import for_offered, was_right
 
 # The published updates can make a precision negative, or a step overflow. These bound them.
-LEAST_PRECISION, LARGEST_LOG = 1e-3, 15
+LEAST_PRECISION, LARGEST_LOG = 1e-6, 30
 START = {"s2": 0.1, "m3": 1, "s3": 1, "old": 0}
 
 
@@ -13,7 +13,7 @@ START = {"s2": 0.1, "m3": 1, "s3": 1, "old": 0}
     Parameter("omega", -10, 2, "log of the steady part of volatility"),
     Parameter("kappa", 0, 2, "how far the third level moves volatility"),
     Parameter("nu", 0, 1, "variance of the third level's change per trial"),
-    Parameter("prior_mean", None, None, "first log odds that the second option is right", fixed=0),
+    Parameter("prior_mean", None, None, "first log odds of a state's second option", fixed=0),
     Parameter("lag", 0, 1, "1 to choose by the belief of one trial before", fixed=0),
     start=lambda p, trial: {"m2": (2 * trial.action_index - 1) * p.prior_mean} | START,
     value=lambda state, trial, p: sigmoid(where(p.lag, state.old, state.m2)),

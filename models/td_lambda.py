@@ -12,8 +12,8 @@ DISCOUNT = Parameter("discount", 0, 1, "weight of the next trial; 0 ends each tr
     ALPHA,
     TRACE_DECAY,
     DISCOUNT,
-    start=lambda p: {"q": p.initial_value, "eligibility": 0, "unpaid": 0},
-    scope={"unpaid": "learner"},
+    start=lambda p: {"q": p.initial_value, "eligibility": 0, "unpaid": 0, "paid": 0},
+    scope={"unpaid": "learner", "paid": "learner"},
     without_feedback=True,
 )
 def td_lambda(state: Names, trial: Names, p: Names) -> dict[str, Value]:
@@ -27,12 +27,15 @@ def td_lambda(state: Names, trial: Names, p: Names) -> dict[str, Value]:
 
     Source: Rummery & Niranjan (1994); Sutton & Barto (2018), chapter 12, with replacing traces.
     """
-    within, now = trial.stage > 1, of_chosen(state.q)
+    within = trial.stage > 1
     g = where(within, 1, p.discount)
-    q = state.q + p.alpha * state.eligibility * (g * now - within * state.unpaid)
+    owed = g * of_chosen(state.q) * (within | state.paid) - within * state.unpaid
+    q = state.q + p.alpha * state.eligibility * owed
+    now = of_chosen(q)
     eligibility = where(trial.chosen, 1, g * p.trace_decay * state.eligibility)
     return {
         "q": q + p.alpha * eligibility * trial.feedback * (trial.reward - now),
         "eligibility": eligibility,
         "unpaid": (1 - trial.feedback) * now,
+        "paid": trial.feedback,
     }

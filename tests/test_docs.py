@@ -1,5 +1,6 @@
 """The manual's code runs, and its links lead somewhere."""
 
+import math
 import re
 import shutil
 import tomllib
@@ -47,6 +48,10 @@ CLAIMS = {
     ),
     "hbayesdm.md": lambda v: v["fit"].posterior["beta"].max() < 5 and v["fit"].converged,
     "models.md": lambda v: abs(bayesrl.fit_mle(v["trials"], "delta")["c"].median() - 1.5) < 0.3,
+    "pymc-and-arviz.md": lambda v: all(
+        math.isfinite(v[name].compile_logp()(v[name].initial_point()))
+        for name in ("heavy_tailed", "joint")
+    ),
     "recovery-and-clusters.md": lambda v: v["models"].confusion("loo").loc["delta", "delta"] == 1,
     "report.md": lambda v: v["report"].comparison.index[0] == "decay" and v["report"].path.exists(),
     "simulation.md": lambda v: (v["from_grid"].n_subjects, v["new_people"].n_subjects) == (20, 50),
@@ -59,6 +64,12 @@ CLAIMS = {
 }
 
 
+@pytest.mark.filterwarnings(
+    # ArviZ's and PyTensor's own remarks.
+    "ignore:Estimated shape parameter",
+    "ignore:Numba will use",
+    "ignore:DataTree.ds is",
+)
 @pytest.mark.parametrize("page", [*filter(code_in, PAGES)], ids=lambda page: page.name)
 def test_a_pages_code_does_what_the_page_says(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

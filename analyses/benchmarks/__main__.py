@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 PARTS = ("samplers", "models", "states", "mle", "scaling", "features", "reading")
-PARTS += ("simulation", "workers")
+PARTS += ("simulation", "workers", "gradients")
 
 
 def main() -> None:

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesrl.inference.hierarchy.population import correlation_shapes, log_priors, population_of
+from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.inference.results.fit import Fit
-from bayesrl.stats.elpd import good_k, smooth_log_weights
+from bayesrl.modeling.parameters import MedianPrior
+from bayesrl.stats.elpd import good_k
+from bayesrl.stats.psis import smooth_log_weights, untied
 from bayesrl.wording import listing
 
 POWERS = (0.5, 2.0)
@@ -78,23 +80,15 @@ def prior_sensitivity(fit: Fit) -> PriorSensitivity:
     terms, group = fit.hierarchy.terms, np.ascontiguousarray(fit.sampled()[0])
     if not terms:
         return PriorSensitivity(fit.model.name, pd.DataFrame(columns=_COLUMNS))
-    population, shapes = population_of(fit.hierarchy), iter(correlation_shapes(fit.hierarchy))
-    density, values = log_priors(population, group), group.copy()
-    # The power applies to the prior as stated, not to the sampler's change of variables.
-    for column, term in zip(values.T, terms, strict=True):
-        if term.kind == "scale":
-            density -= column
-            column[:] = np.exp(column)
-        elif term.kind == "correlation":
-            density += 2 * (next(shapes) - term.prior.args[0] + 1) * np.log(np.cosh(column))
-            column[:] = np.tanh(column)
-        elif term.scaled_by is not None:
-            # Partially pooled experiments, like subjects, are a level below the prior.
-            log_width = group[:, term.scaled_by]
-            density += log_width + (column / np.exp(log_width)) ** 2 / 2
+    density, values = (
+        stated_log_priors(fit.hierarchy, group).sum(axis=1),
+        fit.hierarchy.unlogged(group),
+    )
+    correlations = [term.kind == "correlation" for term in terms]
+    values[:, correlations] = np.tanh(values[:, correlations])
     parts, centre, width = [], values.mean(axis=0), values.std(axis=0)
     for power in POWERS:
-        log_weights, k = smooth_log_weights((power - 1) * density)
+        log_weights, k = smooth_log_weights(untied((power - 1) * density))
         weights = np.exp(log_weights)
         mean = weights @ values
         sd = np.sqrt(weights @ (values - mean) ** 2)
@@ -105,3 +99,21 @@ def prior_sensitivity(fit: Fit) -> PriorSensitivity:
         parts.append(pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True))))
     table = pd.concat(parts).sort_index(kind="stable", ignore_index=True)
     return PriorSensitivity(fit.model.name, table)
+
+
+def stated_log_priors(hierarchy: Hierarchy, group: np.ndarray) -> np.ndarray:
+    """Give each term's log prior at ``group[..., term]``, on the scale on which it was stated.
+
+    Partially pooled experiments, like subjects, are a level below the prior, and get 0.
+    """
+    values, densities = hierarchy.unlogged(group), np.zeros_like(group)
+    for j, term in enumerate(hierarchy.terms):
+        x, prior = values[..., j], term.prior
+        if term.kind == "correlation":
+            # The matrix's determinant is the product of 1 - r² over its partial correlations.
+            densities[..., j] = -2 * (prior.args[0] - 1) * np.log(np.cosh(x))
+        elif isinstance(prior, MedianPrior):
+            densities[..., j] = prior.cut.log_density(prior.parameter.from_link(x))
+        elif term.scaled_by is None:
+            densities[..., j] = prior.log_density(x)
+    return densities

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from bayesrl.comparison.new_subjects import NewSubjects
 from bayesrl.engine.facts import columns_read
 from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.results.fit import Fit
+from bayesrl.inference.results.new_subjects import NewSubjects
 from bayesrl.jit import thread_map
 from bayesrl.progress import substep
 from bayesrl.stats.elpd import good_k, pointwise_elpd
@@ -60,7 +60,7 @@ def elpd(fit: Fit, unit: Unit = "subject") -> pd.DataFrame:
 
 def subject_scores(fit: Fit, effort: int = 1) -> pd.DataFrame:
     """Give `elpd` by subject; see `NewSubjects` for ``effort``."""
-    subjects = NewSubjects(fit, effort)
+    subjects = fit.new_subjects if effort == 1 else NewSubjects(fit, effort)
     table = _judge(subjects.reweighted(), subjects.n_draws)
     influence = table["lppd"] - table["loo"]
     doubtful = ~table["reliable"] | (

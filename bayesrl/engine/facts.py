@@ -11,6 +11,7 @@ from bayesrl.errors import DataError, ModelError
 from bayesrl.modeling.expression import Expr, Leaf, Value, as_expr, leaf, leaves
 from bayesrl.modeling.maths import largest, maximum
 from bayesrl.modeling.model import Model
+from bayesrl.wording import listing
 
 # Columns that hold what followed from the choice, and where a rule finds them instead.
 _FOLLOW_THE_CHOICE = {"choice": "chosen", "reward": "reward", "gain": "gain", "loss": "loss"}
@@ -102,8 +103,12 @@ class Facts:
         if kind in ("action", "state"):
             keys = [match_key(getattr(pair, kind)) for pair in trials.pairs]
             role = "choice" if kind == "action" else kind
-            problem = f"Name it in codes.{role}: {self.model.name} needs the {kind}"
-            refuse_unknown([match_key(label)], list(dict.fromkeys(keys)), problem, DataError)
+            if match_key(label) not in keys:
+                raise DataError(
+                    f"{self.model.name} needs the {kind} {label!r}, but these trials have "
+                    f"{listing(list(dict.fromkeys(filter(None, keys))) or ['none'])}. If one "
+                    f"of them is that, name it in codes.{role}."
+                )
             return self._attribute([key == match_key(label) for key in keys])
         if kind == "option_stage":
             return self._attribute([pair.stage for pair in trials.pairs])

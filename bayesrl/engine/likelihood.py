@@ -1,8 +1,9 @@
 """A model's compiled likelihood on some trials."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from threading import Lock
 
 import numpy as np
@@ -103,6 +104,12 @@ class Likelihood:
         self._bounds, self._lengths = np.array(trials.bounds, np.int64), np.diff(trials.bounds)
         self._packed: dict[tuple[bool, bool], Packed] = {}
 
+    def with_program(self, program: Program) -> "Likelihood":
+        """Copy with other arithmetic, which reads the same data."""
+        other = copy(self)
+        other.program, other._packed = program, {}
+        return other
+
     def bind(self, loop: type[TrialLoop] = loops.TotalLoop, n_contexts: int = 1) -> BoundLoop:
         """Compile a loop for this model, and attach the data. See `Dimensions` for contexts."""
         needs = every_option, known_rewards = loop.every_option, loop.known_rewards
@@ -147,6 +154,25 @@ class Likelihood:
         return self._run(
             loops.ProbabilityLoop, subject, points, (widest, self._lengths[subject]), 0.0
         )
+
+    def drawn_choices(
+        self, subject: int, points: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Make each free choice after the real history: [trial, point], and the `probabilities`."""
+        trials, shares = self.trials, self.probabilities(subject, points)
+        rows, left = trials.rows(subject), rng.random(shares.shape[1:])
+        choice = np.full(left.shape, -1, np.int16)
+        # Each option takes over if those before it left some of the random number.
+        for option, share in zip(self._offered[rows].T[..., None], shares, strict=False):
+            choice += (option - choice) * ((left >= 0) & (option >= 0))
+            left -= share
+        unscored = ~trials.scored[rows]
+        choice[unscored] = trials.choice[rows][unscored, None]
+        return choice, shares
+
+    @cached_property
+    def _offered(self) -> np.ndarray:
+        return self.trials.offered_options
 
     def latents(self, subject: int, points: np.ndarray) -> np.ndarray:
         """Give [trial, field, point]: values, probabilities and then the prediction error.

@@ -15,7 +15,8 @@ from bayesrl.modeling.choice import TIE_TOLERANCE
 from bayesrl.modeling.expression import REDUCTIONS, Expr, evaluate, leaves
 
 
-def _operate(shape: tuple[int, int], op: str, *args: Any) -> Any:
+def operate(shape: tuple[int, int], op: str, *args: Any) -> Any:
+    """Apply a recorded operation to tensors; reductions need the shape [subject, option]."""
     if op == "where":
         return pt.switch(pt.neq(args[0], 0), *args[1:])
     if op in REDUCTIONS:
@@ -82,7 +83,9 @@ def _sequences(likelihood: Likelihood) -> dict[tuple[str, Any], np.ndarray]:
     return {("trial", name): values for name, values in fields.items()} | covariates
 
 
-def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
+def scan_log_likelihood(
+    likelihood: Likelihood, inputs: Sequence[Any], by_trial: Sequence[int] = ()
+) -> Any:
     """Build the log probability of every choice.
 
     Parameters
@@ -91,6 +94,8 @@ def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
         Supplies the program and the data; nothing of it is compiled.
     inputs : sequence of tensors
         Each of the program's inputs, as a vector over subjects.
+    by_trial : sequence of int
+        The inputs that are vectors over all rows instead.
 
     Returns
     -------
@@ -107,14 +112,18 @@ def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
         ("attribute", i): pt.constant(np.array([x]))
         for i, x in enumerate(likelihood.dims.attributes)
     }
-    columns = {("input", i): values[:, None] for i, values in enumerate(inputs)}
+    columns = {("input", i): x[:, None] for i, x in enumerate(inputs) if i not in by_trial}
+    series = {key: _shared(key, values) for key, values in sequences.items()}
+    places = trials.bounds[:-1] + np.arange(np.diff(trials.bounds).max())[:, None]
+    rows = np.minimum(places, trials.bounds[1:] - 1)
+    series |= {("input", i): inputs[i][rows, None] for i in by_trial}
 
     def replay(roots: Sequence[Expr], values: dict[tuple[str, Any], Any]) -> list[Any]:
         def read(node: Expr) -> Any:
             number = node.op == "number"
             return pt.constant(np.float64(node.key)) if number else values[node.op, node.key]
 
-        return evaluate(roots, read, partial(_operate, shape))
+        return evaluate(roots, read, partial(operate, shape))
 
     def begin(values: dict[tuple[str, Any], Any]) -> list[Any]:
         own = {key: x for (op, key), x in values.items() if op == "at_start"}
@@ -122,7 +131,7 @@ def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
 
     def step(*arguments: Any) -> list[Any]:
         given = iter(arguments)
-        now = fixed | {key: next(given) for key in sequences}
+        now = fixed | {key: next(given) for key in series}
         state = [next(given) for _ in program.variables]
         now |= dict(zip(columns, given, strict=True))
         chosen, played = now["trial", "chosen"], now["trial", "played"]
@@ -148,9 +157,10 @@ def scan_log_likelihood(likelihood: Likelihood, inputs: Sequence[Any]) -> Any:
         return [*(pt.specify_shape(variable, shape) for variable in learnt), log_probability[:, 0]]
 
     first = fixed | columns | {key: pt.constant(values[0]) for key, values in sequences.items()}
+    first |= {("input", i): series["input", i][0] for i in by_trial}
     outputs = pytensor.scan(
         step,
-        sequences=[_shared(key, values) for key, values in sequences.items()],
+        sequences=list(series.values()),
         outputs_info=[*(pt.specify_shape(variable, shape) for variable in begin(first)), None],
         non_sequences=list(columns.values()),
         return_updates=False,

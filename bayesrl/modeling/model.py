@@ -19,6 +19,8 @@ from bayesrl.modeling.rule import BY_OFFER, INITIAL_VALUE, Rule
 from bayesrl.modeling.trial import POSITION
 from bayesrl.stats.rewards import middle_reward, ordinary, typical_gap
 
+_GROUP_LEVEL = ("mu_", "sigma_", "effect_", "correlation")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
@@ -43,7 +45,11 @@ class Model:
 
     def __post_init__(self) -> None:
         self._check_settings()
-        priors = {name: check_prior(name, prior) for name, prior in self.priors.items()}
+        # A prior on a parameter's own scale is checked with its range.
+        priors = {
+            name: check_prior(name, x) if name.startswith(_GROUP_LEVEL) else Prior.parse(x)
+            for name, x in self.priors.items()
+        }
         shared = (self.shared,) if isinstance(self.shared, str) else tuple(self.shared)
         object.__setattr__(self, "priors", priors)
         object.__setattr__(self, "shared", shared)
@@ -89,18 +95,17 @@ class Model:
         if twice := [name for name in names if names.count(name) > 1]:
             raise ModelError(
                 f"{self.rule.name} has a parameter {twice[0]!r}, and so has its choice rule or "
-                "a setting. Rename the learning rule's."
+                "a setting. Leave that out, or rename the learning rule's."
             )
         named = (*self.fixed, *self.shared, *self.ranges)
         refuse_unknown(named, names, f"{self.name} has no parameter", ModelError)
         kinds = ("mu", "sigma", "effect", "sigma_effect", "sigma_experiment")
         known = [*(f"{kind}_{name}" for kind in kinds for name in names), "correlation"]
-        if own := next((name for name in self.priors if name in names), None):
+        refuse_unknown(self.priors, [*names, *known], f"{self.name} has no prior named", ModelError)
+        if twice := [name for name in names if self.priors.keys() >= {name, f"mu_{name}"}]:
             raise ModelError(
-                f"A prior that is meant for {own} itself would be wrong as 'mu_{own}', which is on "
-                "the probit scale. Set its range instead; a printed model shows what priors imply."
+                f"{twice[0]} and mu_{twice[0]} are the same prior on two scales. Give one of them."
             )
-        refuse_unknown(self.priors, known, f"{self.name} has no prior named", ModelError)
 
     def _configure(self, parameter: Parameter) -> Parameter:
         name = parameter.name
@@ -111,6 +116,7 @@ class Model:
             upper=upper,
             mu=self.priors.get(f"mu_{name}", parameter.mu),
             sigma=self.priors.get(f"sigma_{name}", parameter.sigma),
+            prior=None if f"mu_{name}" in self.priors else self.priors.get(name, parameter.prior),
             fixed=self.fixed.get(name, parameter.fixed),
             shared=parameter.shared or name in self.shared,
         )
@@ -194,7 +200,7 @@ class Model:
                 lines.append(f"    fixed at {p.fixed:g}")
             else:
                 spread = "shared by all subjects" if p.shared else f"sigma_{p.name} ~ {p.sigma}"
-                lines.append(f"    mu_{p.name} ~ {p.mu}, {spread}")
+                lines.append(f"    mu_{p.name} ~ {p.median_prior}, {spread}")
                 if not unresolved:
                     lines.append(f"    so before any data, {p.implied_text}")
         return "\n".join(lines)

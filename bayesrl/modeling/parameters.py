@@ -1,23 +1,29 @@
 """A parameter's range, priors and role, in one place."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayesrl.errors import ModelError
+from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.modeling.expression import Expr, apply
 from bayesrl.modeling.maths import exp, minimum
-from bayesrl.modeling.priors import Prior
+from bayesrl.modeling.priors import CutPrior, Prior
 
 # Names that results use for their own columns and dimensions.
 _RESERVED = ("chain", "draw", "subject", "nll", "aic", "bic", "n_choices", "on_bound", "replace")
 # Keeps the products of a positive parameter finite, however far out a proposal goes.
 _LARGEST_LOG = 30.0
+# Stands for a draw that rounds to the end of a range.
+_FARTHEST = 8.0
+# A prior with less than this within a range was meant for another scale.
+_LEAST_MASS = 0.05
 _TAILS, _PRIOR_DRAWS = (0.025, 0.975), 20_000
 
 
@@ -38,6 +44,9 @@ class Parameter:
         A few words on what it means.
     mu, sigma : Prior or str
         Priors on the group's mean and standard deviation, on the scale of ``z``.
+    prior : Prior or str, optional
+        A prior on the parameter's own scale, cut to its range. It is that of the group's median,
+        in place of ``mu``, and in `fit_map` that of each person.
     fixed : float, optional
         A value for everyone, which is then not fitted.
     shared : bool
@@ -53,6 +62,7 @@ class Parameter:
     _: KW_ONLY
     mu: Prior | str = "Normal(0, 1)"
     sigma: Prior | str = "HalfNormal(1)"
+    prior: Any = None
     fixed: float | None = None
     shared: bool = False
     needs: Literal["gains", "losses"] | None = None
@@ -87,6 +97,28 @@ class Parameter:
             object.__setattr__(self, key, None if (x := getattr(self, key)) is None else float(x))
         object.__setattr__(self, "mu", check_prior(f"mu_{name}", self.mu))
         object.__setattr__(self, "sigma", check_prior(f"sigma_{name}", self.sigma))
+        if self.prior is not None:
+            object.__setattr__(self, "prior", self._checked(Prior.parse(self.prior)))
+
+    def _checked(self, prior: Prior) -> Prior:
+        if prior.ambiguous:
+            raise ModelError(_rate_or_scale(self.name, prior))
+        too_wide = prior.family == "Beta" and (self.lower < 0 or self.upper > 1)
+        if (
+            prior.family == "LKJ"
+            or too_wide
+            or prior.cut(self.lower, self.upper).mass < _LEAST_MASS * prior.cut().mass
+        ):
+            raise ModelError(
+                f"The prior {prior} does not suit {self.name}, whose range is {self.range_text}. "
+                "Change one or the other."
+            )
+        return prior
+
+    @property
+    def median_prior(self) -> "Prior | MedianPrior":
+        """The prior on the group's mean, on the link's scale, however it was stated."""
+        return Prior.parse(self.mu) if self.prior is None else MedianPrior(self.prior, self)
 
     @property
     def range_text(self) -> str:
@@ -103,7 +135,7 @@ class Parameter:
     @property
     def implied_text(self) -> str:
         """What the priors say on the parameter's own scale, with 95% probability."""
-        rng, mu, sigma = np.random.default_rng(0), Prior.parse(self.mu), Prior.parse(self.sigma)
+        rng, mu, sigma = np.random.default_rng(0), self.median_prior, Prior.parse(self.sigma)
         text = f"the group's median is {self.span_text(mu.quantiles(_TAILS))}"
         if not self.shared:
             own = rng.normal(mu.draw(rng, _PRIOR_DRAWS), sigma.draw(rng, _PRIOR_DRAWS))
@@ -132,11 +164,55 @@ class Parameter:
             return ndtri((value - self.lower) / (self.upper - self.lower))
         return np.log(value - self.lower) if self.link == "log" else value
 
+    def log_slope(self, z: Any) -> Any:
+        """Give the logarithm of the slope of `from_link`."""
+        if self.link == "probit":
+            return math.log((self.upper - self.lower) / math.sqrt(2 * math.pi)) - z * z / 2
+        return z if self.link == "log" else 0 * z
+
     def from_unit(self, share: Any) -> Any:
         """Map a share in [0, 1] onto the range: evenly, or if that is open by a normal quantile."""
         if self.link != "probit":
             return self.from_link(ndtri(share))
         return self.lower + (self.upper - self.lower) * share
+
+
+@dataclass(frozen=True)
+class MedianPrior:
+    """A prior that is stated on a parameter's own scale, as one on the scale of its link."""
+
+    stated: Prior
+    parameter: Parameter
+
+    @cached_property
+    def cut(self) -> CutPrior:
+        """The part of the stated prior that lies within the parameter's range."""
+        return self.stated.cut(self.parameter.lower, self.parameter.upper)
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The lowest and highest possible value."""
+        with np.errstate(divide="ignore"):
+            return tuple(self.parameter.to_link(np.array(self.cut.ends)))
+
+    def quantiles(self, shares: Any) -> np.ndarray:
+        """Give the values below which these shares of it lie."""
+        with np.errstate(divide="ignore"):
+            linked = self.parameter.to_link(self.cut.quantiles(shares))
+        return np.nan_to_num(linked, posinf=_FARTHEST, neginf=-_FARTHEST)
+
+    def log_density(self, z: np.ndarray) -> np.ndarray:
+        """Give its log density at some values."""
+        return self.cut.log_density(self.parameter.from_link(z)) + self.parameter.log_slope(z)
+
+    def draw(self, rng: np.random.Generator, n: int) -> np.ndarray:
+        """Draw ``n`` values."""
+        return self.quantiles(rng.random(n))
+
+    def __str__(self) -> str:
+        cut = self.cut.ends != self.stated.support
+        within = f", cut to {self.parameter.range_text}," if cut else ""
+        return f"{self.stated}{within} for the median on its own scale"
 
 
 def check_declared(parameters: Sequence[object], decorator: str) -> None:
@@ -163,4 +239,13 @@ def check_prior(name: str, prior: Prior | str) -> Prior:
             f"{name} is a standard deviation, but {prior} allows negative values. "
             "Use a positive prior, such as HalfNormal(1)."
         )
-    return prior
+    if prior.ambiguous:
+        warnings.warn(f"{_rate_or_scale(name, prior)} It is read as a rate.", BayesrlWarning, 2)
+    return Prior(prior.family, **prior.arguments)
+
+
+def _rate_or_scale(name: str, prior: Prior) -> str:
+    return (
+        f"In the {prior.family} prior of {name}, {prior.args[-1]:g} could be a rate or a scale. "
+        f"Write {prior} or {str(prior).replace('rate', 'scale')}."
+    )

@@ -62,7 +62,8 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
         ranges : dict of str to (float, float)
             Other ranges.
         priors : dict of str to Prior or str
-            Other group-level priors, such as ``{"sigma_c": "HalfNormal(0.5)"}``.
+            Other priors: on a parameter's own scale, as ``{"alpha": "Beta(1.1, 1.1)"}``, or on the
+            group level, as ``{"sigma_c": "HalfNormal(0.5)"}``.
         name : str
             What results call the model.
         description : str

@@ -64,6 +64,7 @@ def _parameters_to_data(parameters: Iterable[Parameter]) -> list[dict[str, Any]]
     return [
         {field.name: getattr(p, field.name) for field in fields(p)}
         | {"lower": _end(p.lower), "upper": _end(p.upper), "mu": str(p.mu), "sigma": str(p.sigma)}
+        | {"prior": p.prior and str(p.prior)}
         for p in parameters
     ]
 

@@ -1,5 +1,7 @@
 """Pointwise predictive accuracy by Pareto-smoothed importance sampling and by WAIC.
 
+This serves tens of thousands of trials, for which ArviZ would take longer than the fit.
+
 References
 ----------
 Vehtari, Gelman & Gabry (2017). Practical Bayesian model evaluation using leave-one-out
@@ -60,8 +62,9 @@ def pointwise_elpd(log_lik: ArrayLike) -> PointwiseElpd:
     PointwiseElpd
         PSIS-LOO, WAIC (on the same log scale), the within-sample density and Pareto k. An
         observation that is constant over draws is exact, with k = 0. One that is impossible
-        under some draw has ``loo`` and ``waic`` of minus infinity and an infinite k. See
-        `smooth_log_weights` for tied tails.
+        under some draw has ``loo`` and ``waic`` of minus infinity and an infinite k. A tail too
+        tied, flat or short to fit is left as it is. Then k is 0 if no draw outweighs an even share
+        among the tail's draws (or among 30, if that is more), and infinite otherwise.
     """
     values = np.ascontiguousarray(log_lik, dtype=float)
     if values.ndim != 2 or values.shape[1] < 2:
@@ -73,38 +76,6 @@ def pointwise_elpd(log_lik: ArrayLike) -> PointwiseElpd:
     for start in range(0, len(values), _CHUNK_TAILS):
         result[:, start : start + _CHUNK_TAILS] = _leave_out(values[start : start + _CHUNK_TAILS])
     return PointwiseElpd(*result)
-
-
-def smooth_log_weights(log_ratios: ArrayLike) -> tuple[np.ndarray, float]:
-    """Turn log importance ratios into Pareto-smoothed log weights.
-
-    Parameters
-    ----------
-    log_ratios
-        Log of target over proposal density, up to a constant, one entry a draw.
-
-    Returns
-    -------
-    log_weights : numpy.ndarray
-        In the order given; their exponentials sum to one.
-    pareto_k : float
-        The tail's shape, to compare with `good_k`. A tail too tied, flat or short to fit is left
-        as it is. Then k is 0 if no draw outweighs an even share among the tail's draws (or among
-        30, if that is more), and infinite otherwise.
-    """
-    log_weights = np.array(log_ratios, dtype=float)
-    if log_weights.ndim != 1 or log_weights.size < 2 or not np.isfinite(log_weights.max()):
-        raise BayesrlError(
-            "Log importance ratios must be a list of two or more numbers, at least one of them "
-            "finite and none NaN or plus infinity."
-        )
-    log_weights -= log_weights.max()
-    order = np.argsort(log_weights)[-_tail_length(log_weights.size) - 1 :]
-    ratios = np.exp(log_weights)
-    (tail,), (pareto_k,) = _smooth_tails(ratios[None, order], ratios.sum(), ratios.size)
-    changed = tail != ratios[order]
-    log_weights[order[changed]] = np.log(tail[changed])
-    return log_weights - logsumexp(log_weights), float(pareto_k)
 
 
 def _tail_length(n_draws: int) -> int:

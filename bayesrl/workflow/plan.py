@@ -14,6 +14,7 @@ from bayesrl.comparison.generalisation import split_trials
 from bayesrl.data.trials import Trials
 from bayesrl.engine.evaluation import check_fittable
 from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.slopes import check_gradient
 from bayesrl.errors import BayesrlError, BayesrlWarning
 from bayesrl.inference.hierarchy import Structure, build_hierarchy
 from bayesrl.inference.settings import Sampling
@@ -86,8 +87,6 @@ def _check_fit(model: Model, structure: Structure, trials: Trials, sampling: Sam
         check_fittable(likelihood)
     build_hierarchy(trials, likelihood.model, structure)
     if sampling.sampler == "nuts":
-        from bayesrl.inference.pymc.nuts import check_gradient
-
         check_gradient(model)
 
 

@@ -22,7 +22,7 @@ def fit():
 def test_arviz_sees_four_converged_chains(fit):
     assert dict(fit.posterior.sizes) == {"chain": 4, "draw": 1000, "subject": 4}
     assert set(fit.posterior) == {"alpha", "c", "mu_alpha", "mu_c", "sigma_alpha", "sigma_c"}
-    theirs = az.summary(fit.idata, round_to="none")
+    theirs = az.summary(fit.idata, "~subject_effects", round_to="none")
     assert theirs["r_hat"].max() <= 1.01
     assert theirs[["ess_bulk", "ess_tail"]].min().min() >= 400
     ours = fit.convergence.table.loc[theirs.index]
@@ -79,12 +79,14 @@ def test_the_pymc_model_has_the_priors_and_the_compiled_likelihood(fit):
     assert isinstance(model, pm.Model)
     assert {"mu_alpha", "sigma_c"} <= {variable.name for variable in model.free_RVs}
     offsets = np.random.default_rng(0).normal(size=(4, 2))
-    point = {"mu_alpha": -0.4, "mu_c": 0.2, "sigma_alpha": 0.5, "sigma_c": 0.3, "offsets": offsets}
+    point = {"mu_alpha": -0.4, "mu_c": 0.2, "subject_effects_offsets__": offsets}
+    point |= {"sigma_alpha_log__": np.log(0.5), "sigma_c_log__": np.log(0.3)}
     z = [-0.4, 0.2] + offsets * [0.5, 0.3]
     expected = bayesrl.log_likelihood(
         TABLE, "delta", {"alpha": ndtr(z[:, 0]), "c": 5 * ndtr(z[:, 1])}
     )
-    np.testing.assert_allclose(model["choices"].eval(point), expected, rtol=0, atol=1e-8)
+    found = model.compile_logp(model["choices"], mode="FAST_COMPILE")(point)
+    np.testing.assert_allclose(found, expected.sum(), rtol=0, atol=1e-8)
 
 
 @pytest.mark.parametrize("prior", ["InverseGamma(0.001, 0.001)", "Uniform(0, 1000)"])

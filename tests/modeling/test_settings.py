@@ -23,7 +23,7 @@ def test_a_prior_reads_back_from_its_text(family):
 
 @pytest.mark.parametrize(
     "text",
-    ["Normal(0)", "Normal(0, -1)", "Normal(nan, 1)", "Uniform(2, 1)", "Beta(1, 1)", "Normal", 3],
+    ["Normal(0)", "Normal(0, -1)", "Normal(nan, 1)", "Uniform(2, 1)", "Wald(1, 1)", "Normal", 3],
 )
 def test_a_bad_prior_is_refused(text):
     with pytest.raises(bayesrl.ModelError):
@@ -52,7 +52,6 @@ def test_a_bad_parameter_is_refused(arguments):
         ("delta", {"fixed": {"alpha": "low"}}, "at a number"),
         ("delta", {"shared": "beta"}, "no parameter 'beta'"),
         ("delta", {"ranges": {"c": (3, 1)}}, "lower first"),
-        ("delta", {"priors": {"c": "Normal(0, 1)"}}, "would be wrong as 'mu_c'"),
         ("delta", {"priors": {"sigma_c": "Normal(0, 1)"}}, "standard deviation"),
         ("delta", {"reward_scale": 0}, "above 0"),
         ("delta", {"shared": True}, "must name parameters"),

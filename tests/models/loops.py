@@ -410,12 +410,12 @@ class Hgf(Binary):
 
     def update(self, u, mu2, sigma2, mu3, sigma3):
         kappa, predicted = self.p.kappa, expit(mu2)
-        step = math.exp(min(kappa * mu3 + self.p.omega, 15))
+        step = math.exp(min(kappa * mu3 + self.p.omega, 30))
         new_sigma2 = 1 / (1 / (sigma2 + step) + predicted * (1 - predicted))
         new_mu2 = mu2 + new_sigma2 * (u - predicted)
         w2, r2 = step / (step + sigma2), (step - sigma2) / (step + sigma2)
         delta2 = (new_sigma2 + (new_mu2 - mu2) ** 2) / (sigma2 + step) - 1
-        pi3 = max(1 / (sigma3 + self.p.nu) + kappa**2 / 2 * w2 * (w2 + r2 * delta2), 1e-3)
+        pi3 = max(1 / (sigma3 + self.p.nu) + kappa**2 / 2 * w2 * (w2 + r2 * delta2), 1e-6)
         return new_mu2, new_sigma2, mu3 + kappa / 2 * w2 * delta2 / pi3, 1 / pi3
 
 

@@ -14,6 +14,7 @@ from scipy.special import log_expit
 import bayesrl
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.scan import scan_log_likelihood
+from bayesrl.engine.slopes import bind_slopes, choice_slopes
 from bayesrl.modeling.choice import CHOICE_RULES
 from tests.models.loops import LOOPS, log_probabilities, options_of
 from tests.oracles import irregular_table, table_maker
@@ -147,7 +148,13 @@ def test_the_scan_equals_the_likelihood_and_has_its_slope(name):
         return np.array([likelihood.total(s, point[None])[0] for s, point in enumerate(points)])
 
     np.testing.assert_allclose(found, by_likelihood(points), rtol=0, atol=1e-9)
-    for slope, step in zip(slopes, 1e-6 * np.eye(len(varied)), strict=True):
+    by_choice = choice_slopes(*bind_slopes(likelihood, len(inputs)), trials.scored, points.copy())
+    members = trials.subject_index[trials.scored] == np.arange(4)[:, None]
+    value, gradient = (members @ part for part in by_choice)
+    np.testing.assert_allclose(value, found, rtol=0, atol=1e-8)
+    for slope, own in zip(slopes, gradient.T, strict=False):
+        np.testing.assert_allclose(own, slope, rtol=0, atol=1e-8)
+    for slope, step in zip(gradient.T, 1e-6 * np.eye(len(inputs)), strict=True):
         difference = (by_likelihood(points + step) - by_likelihood(points - step)) / 2e-6
         np.testing.assert_allclose(slope, difference, rtol=1e-5, atol=1e-6)
 

@@ -6,7 +6,7 @@ from scipy.special import log_expit, logsumexp
 from scipy.stats import norm
 
 from bayesrl.errors import BayesrlError
-from bayesrl.stats.elpd import good_k, pointwise_elpd, smooth_log_weights
+from bayesrl.stats.elpd import good_k, pointwise_elpd
 
 
 def varied_log_lik(n_draws):
@@ -30,14 +30,6 @@ def test_equals_arviz_and_the_waic_formula(n_draws):
     assert_allclose(result.lppd, lppd, rtol=0, atol=1e-10)
     assert_allclose(result.waic, lppd - log_lik.var(axis=1, ddof=1), rtol=0, atol=1e-9)
     assert_array_equal(log_lik, before)
-
-
-def test_smoothed_weights_equal_arviz():
-    for log_ratios in -varied_log_lik(1000)[:40]:
-        expected, expected_k = array_stats.psislw(-log_ratios, r_eff=1, axis=-1)
-        log_weights, k = smooth_log_weights(log_ratios)
-        assert_allclose(log_weights, expected, rtol=0, atol=1e-8)
-        assert k == pytest.approx(expected_k, abs=1e-8)
 
 
 def test_matches_exact_leave_one_out_for_a_normal_mean():
@@ -72,9 +64,6 @@ def test_tied_tails_are_left_unsmoothed_and_flagged_if_few_draws_dominate(n_low,
     assert result.loo[0] == pytest.approx(np.log(4000) - logsumexp(-log_lik))
     assert result.lppd[0] == pytest.approx(logsumexp(log_lik) - np.log(4000))
     assert result.pareto_k[0] == k
-    log_weights, weights_k = smooth_log_weights(-log_lik)
-    assert_allclose(log_weights, -log_lik - logsumexp(-log_lik))
-    assert weights_k == k
 
 
 def test_impossible_observations():
@@ -83,15 +72,12 @@ def test_impossible_observations():
     result = pointwise_elpd(log_lik)
     assert_array_equal([result.loo, result.waic, -result.pareto_k], -np.inf)
     assert_allclose(result.lppd, [np.log(0.5), -np.inf])
-    assert_allclose(np.exp(smooth_log_weights(log_lik[0])[0]), np.exp(log_lik[0]) / 50)
 
 
 @pytest.mark.parametrize("bad", [[[0, np.nan]], [[0, np.inf]], [[0.0]]])
 def test_unusable_input_is_refused(bad):
     with pytest.raises(BayesrlError):
         pointwise_elpd(bad)
-    with pytest.raises(BayesrlError):
-        smooth_log_weights(bad[0])
 
 
 def test_good_k():

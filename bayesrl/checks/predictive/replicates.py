@@ -32,18 +32,10 @@ class OneStep:
 
     def replicate(self, subject: int, points: np.ndarray, rng: np.random.Generator) -> Play:
         """Give a play at each point."""
-        trials, shares = self.likelihood.trials, self.likelihood.probabilities(subject, points)
-        rows = trials.rows(subject)
+        choice, shares = self.likelihood.drawn_choices(subject, points, rng)
+        rows = self.likelihood.trials.rows(subject)
         self.probability[rows, : len(shares)] = shares.mean(axis=2).T
-        left = rng.random(shares.shape[1:])
-        choice = np.full(left.shape, -1, np.int16)
-        # Each option takes over if those before it left some of the random number.
-        for option, share in zip(self.offered[rows].T[..., None], shares, strict=False):
-            choice += (option - choice) * ((left >= 0) & (option >= 0))
-            left -= share
-        unscored = ~trials.scored[rows]
-        choice[unscored] = trials.choice[rows][unscored, None]
-        return Play(choice, np.broadcast_to(np.nan, left.shape))
+        return Play(choice, np.broadcast_to(np.nan, choice.shape))
 
     def calibration(self) -> pd.DataFrame:
         """Bin the mean probabilities of all subjects' replicates, and count what was chosen."""

@@ -82,7 +82,7 @@ def describe_hierarchy(hierarchy: Hierarchy) -> list[str]:
 
 def _implied_effects(parameter: Parameter, priors: dict[str, Prior]) -> str:
     """Say how far apart the priors of effects put two values, around the prior's own centre."""
-    centre, name = Prior.parse(parameter.mu).quantiles(0.5), parameter.name
+    centre, name = parameter.median_prior.quantiles(0.5), parameter.name
     # For an SD, this is the gap of one SD; both priors are folded at 0.
     shares = {"effect": 0.975, "sigma_effect": 0.95, "sigma_experiment": 0.95}
     sides = np.array([-0.5, 0.5])
@@ -138,7 +138,7 @@ class _Builder:
 
     def _add_coefficients(self, design: Design) -> None:
         name = design.parameter.name
-        mu = GroupTerm(f"mu_{name}", name, "coefficient", Prior.parse(design.parameter.mu))
+        mu = GroupTerm(f"mu_{name}", name, "coefficient", design.parameter.median_prior)
         self.coefficients.append(mu)
         for term in design.terms[1:]:
             prior, scale = self.prior("effect", name), None

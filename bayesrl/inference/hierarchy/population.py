@@ -7,13 +7,16 @@ import numpy as np
 
 from bayesrl.inference.hierarchy.terms import Hierarchy
 from bayesrl.jit import compiled_in_place
+from bayesrl.modeling.parameters import MedianPrior
 from bayesrl.modeling.priors import (
+    BETA,
     GAMMA,
     INVERSE_GAMMA,
     LOG_NORMAL,
     NORMAL,
     PARTIAL_CORRELATION,
     STUDENT,
+    Prior,
 )
 
 
@@ -25,7 +28,9 @@ class Population(NamedTuple):
     sigma: np.ndarray  # [varying effect]: its entry in the group vector
     first_correlation: int
     family: np.ndarray  # [term]
-    prior: np.ndarray  # [term]: three arguments, then the lowest and highest value
+    # [term]: three arguments, then the lowest and highest value; and, for a prior on a parameter's
+    # own scale, the lower end and the width of its range
+    prior: np.ndarray
     scaled_by: np.ndarray  # [term]: -1 for none
 
 
@@ -53,7 +58,7 @@ def population_of(hierarchy: Hierarchy) -> Population:
     """Pack a hierarchy for compiled code."""
     terms, shapes = hierarchy.terms, correlation_shapes(hierarchy)
     design, stratum = np.unique(hierarchy.design, axis=0, return_inverse=True)
-    table = np.array([(*term.prior.coded, *term.prior.support) for term in terms]).reshape(-1, 6)
+    table = np.array([_packed(term.prior) for term in terms]).reshape(-1, 8)
     first_correlation = len(terms) - len(shapes)
     table[first_correlation:, 1] = shapes
     return Population(
@@ -67,6 +72,13 @@ def population_of(hierarchy: Hierarchy) -> Population:
     )
 
 
+def _packed(prior: Prior | MedianPrior) -> tuple[float, ...]:
+    if isinstance(prior, Prior):
+        return *prior.coded, *prior.support, -math.inf, math.inf
+    p = prior.parameter
+    return *prior.stated.coded, *prior.cut.ends, p.lower, p.upper - p.lower
+
+
 @compiled_in_place
 def log_prior(population: Population, group: np.ndarray, gradient: np.ndarray) -> float:
     """Give the log prior density of the group vector, Jacobians included, and its gradient."""
@@ -78,10 +90,15 @@ def log_prior(population: Population, group: np.ndarray, gradient: np.ndarray) -
             total -= 2 * a * math.log(math.cosh(x))
             gradient[j] = -2 * a * math.tanh(x)
             continue
-        is_log = j >= population.design.shape[2]
-        if is_log:
-            total += x
-            x = math.exp(x)
+        # The slope of the map onto the scale of the prior, and the slope of that one's logarithm.
+        stretch, bend, lower, width = 1.0, 0.0, prior[j, 5], prior[j, 6]
+        if width < math.inf:
+            total, bend = total - 0.5 * x * x, -x
+            stretch = width * math.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+            x = lower + width * 0.5 * math.erfc(-x / math.sqrt(2))
+        elif lower > -math.inf or j >= population.design.shape[2]:
+            total, stretch, bend = total + x, math.exp(x), 1.0
+            x = stretch + (lower if lower > -math.inf else 0)
         if not prior[j, 3] < x < prior[j, 4]:
             return -math.inf
         if scale >= 0:
@@ -100,7 +117,10 @@ def log_prior(population: Population, group: np.ndarray, gradient: np.ndarray) -
         elif family == LOG_NORMAL:
             z = (math.log(x) - a) / b
             total, slope = total - math.log(x) - 0.5 * z * z, -(1 + z / b) / x
-        gradient[j] = 1 + x * slope if is_log else slope
+        elif family == BETA:
+            total += (a - 1) * math.log(x) + (b - 1) * math.log1p(-x)
+            slope = (a - 1) / x - (b - 1) / (1 - x)
+        gradient[j] = bend + stretch * slope
     for j in range(len(group)):
         if population.scaled_by[j] >= 0:
             gradient[population.scaled_by[j]] -= 1 + gradient[j] * (group[j] - prior[j, 0])

@@ -11,7 +11,7 @@ inverse hyperbolic tangents of the partial correlations that make up Sigma.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -24,7 +24,6 @@ from bayesrl.modeling.expression import Expr, Value, leaf
 from bayesrl.modeling.maths import maximum, minimum
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.parameters import Parameter
-from bayesrl.modeling.priors import Prior
 
 # A greedy choice turns on the smallest difference in values, so rounding would decide it once a
 # parameter is within about 1e-12 of an end of its range. Probits stop here, 1e-9 from the ends.
@@ -41,7 +40,7 @@ class GroupTerm:
     parameter : str
         The model parameter that it belongs to.
     kind : {"coefficient", "scale", "correlation"}
-    prior : Prior
+    prior : Prior or MedianPrior
         On the coefficient or standard deviation itself; for a correlation, the matrix's LKJ.
     scaled_by : int or None
         The entry of the standard deviation that multiplies the width of a Normal prior.
@@ -50,7 +49,7 @@ class GroupTerm:
     name: str
     parameter: str
     kind: Literal["coefficient", "scale", "correlation"]
-    prior: Prior
+    prior: Any
     scaled_by: int | None = None
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.linalg import qr
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, ndtri
 
 from bayesrl.data.trials import Trials
 from bayesrl.engine.likelihood import Likelihood
@@ -120,6 +120,14 @@ class Inputs:
                 z = np.arcsinh(z) / _SINH_SHARE if p.link == "identity" else z
                 shares.append(expit(_LOGITS_A_PROBIT * z) if self._by_share(p) else ndtr(z))
         return np.array(shares)
+
+    def linked(self, values: np.ndarray, margin: float) -> np.ndarray:
+        """Put ``values[input, ...]`` on their links' scales, at least this share from an end."""
+        linked = np.empty_like(values)
+        for i, (p, low, high) in enumerate(zip(self.owners, *self.ranges, strict=True)):
+            share = ((values[i] - low) / (high - low)).clip(margin, 1 - margin)
+            linked[i] = _linked(p, share) if self._by_share(p) else ndtri(share)
+        return linked
 
     def estimates(self, values: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
         """Name ``values[input, subject]``, and count the inputs of each subject's own that count.

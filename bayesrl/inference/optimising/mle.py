@@ -15,6 +15,7 @@ from bayesrl.inference.fitting import prepare
 from bayesrl.inference.hierarchy import Structure
 from bayesrl.inference.optimising.inputs import Inputs
 from bayesrl.inference.optimising.search import (
+    Penalty,
     Problem,
     costs_at,
     nearest_bound,
@@ -115,6 +116,13 @@ def maximise(inputs: Inputs, cores: int | None) -> pd.DataFrame:
     )
     table.attrs["model"] = str(inputs.model)
     return table
+
+
+def best_inputs(inputs: Inputs, penalty: Penalty, cores: int | None) -> np.ndarray:
+    """Give the [input, subject] that do best with a penalty, where no parameter is shared."""
+    subjects, shared = _Subjects(inputs, cores), np.empty(0)
+    subjects.joint = subjects.joint._replace(penalty=penalty)
+    return values_at(subjects.problem(shared), subjects.search(shared)[0])
 
 
 class _Subjects:

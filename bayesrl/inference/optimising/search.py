@@ -8,6 +8,7 @@ to nothing to compile. No column affects another.
 """
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -24,6 +25,10 @@ _MAX_STEPS = 300
 # Starts with pinned parameters, which would otherwise grow with the square of their number.
 _MOST_PINNED = 216
 _STEP_SIZES = np.array([4.0, 2.0, 1.0, 0.5, 0.2, 0.04, 4e-3, 1e-4])
+
+
+# From [input, ...] to what is added to their cost.
+type Penalty = Callable[[np.ndarray], np.ndarray]
 
 
 class SearchPlan(NamedTuple):
@@ -45,6 +50,7 @@ class Problem(NamedTuple):
     moving: np.ndarray
     lower: np.ndarray
     upper: np.ndarray
+    penalty: Penalty | None = None
 
 
 def spread_angles(count: int, n: int, smooth: bool) -> np.ndarray:
@@ -87,15 +93,16 @@ def values_at(problem: Problem, angles: np.ndarray) -> np.ndarray:
 
 def costs_at(problem: Problem, subjects: np.ndarray, angles: np.ndarray) -> np.ndarray:
     """Give the negative log-likelihood at ``angles[moving input, column, ...]``."""
-    return _costs(problem.loop, subjects, values_at(problem, angles))
+    return _costs(problem, subjects, values_at(problem, angles))
 
 
-def _costs(loop: BoundLoop, subjects: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _costs(problem: Problem, subjects: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Score each column of values on its subject; NaN counts as impossible."""
     owners = subjects.repeat(math.prod(values.shape[2:]))
     lanes, totals = np.ones((len(values), LANES)), np.empty(len(owners) + LANES)
-    _run_points(loop, owners, values.reshape(len(values), len(owners)), lanes, totals)
-    return np.fmin(-totals[: len(owners)], np.inf).reshape(values.shape[1:])
+    _run_points(problem.loop, owners, values.reshape(len(values), len(owners)), lanes, totals)
+    costs = -totals[: len(owners)].reshape(values.shape[1:])
+    return np.fmin(costs + problem.penalty(values) if problem.penalty else costs, np.inf)
 
 
 @compiled_in_place
@@ -160,7 +167,7 @@ def _basins(
     """Give the subject and the angles of each basin's best survey point."""
     values, starts = values_at(problem, plan.survey[:, None]), []
     for subject in subjects[:, None]:
-        costs = _costs(problem.loop, subject, values)[0]
+        costs = _costs(problem, subject, values)[0]
         lows = np.flatnonzero(costs <= costs[plan.neighbours].min(axis=0))
         starts.append(lows[np.argsort(costs[lows], kind="stable")[: plan.n_basins]])
     return subjects.repeat(list(map(len, starts))), plan.survey[:, np.concatenate(starts)]

@@ -1,31 +1,23 @@
 """Sampling the PyMC model with nutpie."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import nutpie
 
-from bayesrl.errors import ModelError
+from bayesrl.engine.slopes import check_gradient
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.pymc.model import build_pymc_model
+from bayesrl.inference.results.coded import decoded
 from bayesrl.inference.settings import Sampling
 from bayesrl.jit import available_cores
-from bayesrl.modeling.model import Model
-
-
-def check_gradient(model: Model) -> None:
-    """Refuse a model whose likelihood has no useful gradient."""
-    if model.choice.greedy:
-        raise ModelError(
-            f"NUTS follows the gradient, and under {model.choice.name} the likelihood is "
-            "flat in the learning parameters. Use the default sampler."
-        )
 
 
 def nuts_rounds(hierarchy: Hierarchy, settings: Sampling, show: bool) -> Iterator[Draws]:
     """Give one run a round, each longer and with smaller steps than the last."""
     check_gradient(hierarchy.model)
-    compiled = nutpie.compile_pymc_model(build_pymc_model(hierarchy))
+    compiled = nutpie.compile_pymc_model(build_pymc_model(hierarchy, scan=False))
     seeds = np.random.SeedSequence(settings.seed).generate_state(len(settings.lengths))
     for number, (length, seed) in enumerate(zip(settings.lengths, seeds, strict=True)):
         trace = nutpie.sample(
@@ -40,9 +32,9 @@ def nuts_rounds(hierarchy: Hierarchy, settings: Sampling, show: bool) -> Iterato
             save_warmup=False,
         )
         # nutpie answers Ctrl-C by returning the draws so far.
-        posterior = trace["posterior"]
-        if posterior.sizes.get("draw", 0) < length or np.isnan(posterior["group"].values).any():
+        posterior = trace["posterior"].to_dataset()
+        if posterior.sizes.get("draw", 0) < length or posterior.isnull().any().to_array().any():
             raise KeyboardInterrupt
         stats = trace["sample_stats"].to_dataset().drop_attrs()
         kept = [name for name in ("diverging", "energy", "step_size", "n_steps") if name in stats]
-        yield Draws(posterior["group"].values, posterior["effects"].values, stats[kept])
+        yield replace(decoded(hierarchy, posterior), stats=stats[kept])

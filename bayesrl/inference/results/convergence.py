@@ -60,14 +60,16 @@ class Convergence:
         return f"Not converged: {'; '.join(problems)} ({worst})."
 
 
-def check_convergence(idata: xr.DataTree, cores: int | None = None) -> Convergence:
+def check_convergence(
+    posterior: xr.Dataset, stats: xr.Dataset | None, cores: int | None = None
+) -> Convergence:
     """Diagnose every variable in the posterior."""
     names, columns = [], [np.empty((3, 0))]
-    for variable in idata["posterior"].data_vars.values():
+    for variable in posterior.data_vars.values():
         entries, draws = flatten(variable)
         names += entries
         found = diagnose(draws, cores)
         columns.append(np.array([found.r_hat, found.ess_bulk, found.ess_tail]))
     table = pd.DataFrame(np.hstack(columns).T, names, ["r_hat", "ess_bulk", "ess_tail"])
-    diverging = idata["sample_stats"]["diverging"] if "sample_stats" in idata else 0
+    diverging = 0 if stats is None else stats["diverging"]
     return Convergence(table, int(np.sum(diverging)))

@@ -15,9 +15,12 @@ import xarray as xr
 from bayesrl.data.trials import Trials
 from bayesrl.engine.evaluation import lacking_text, without_their_rewards
 from bayesrl.inference.hierarchy import Draws, Hierarchy, Structure, describe_hierarchy
+from bayesrl.inference.results.coded import with_coded, without_coded
 from bayesrl.inference.results.convergence import Convergence, check_convergence
+from bayesrl.inference.results.deferred import deferred
 from bayesrl.inference.results.group_modes import describe_modes, mode_table
 from bayesrl.inference.results.informed import find_uninformed
+from bayesrl.inference.results.new_subjects import NewSubjects, scored_draws
 from bayesrl.inference.results.range_ends import describe_range_ends
 from bayesrl.inference.results.storage import (
     draws_to_tree,
@@ -42,7 +45,8 @@ class Fit:
     ----------
     idata : DataTree
         For ArviZ. ``posterior`` has each parameter by subject on its own scale, and the group level
-        on the link scale.
+        on the link scale. ``log_likelihood`` is by subject, with their own parameters integrated
+        out, and is worked out when it is first read. See also `to_arviz`.
     hierarchy : Hierarchy
     settings : Sampling
         With the seed that was used.
@@ -51,6 +55,24 @@ class Fit:
     idata: xr.DataTree
     hierarchy: Hierarchy
     settings: Sampling
+
+    def __post_init__(self) -> None:
+        tree, posterior = self.idata, self.posterior
+        tree["posterior"] = with_coded(posterior, self.hierarchy, self.draws)
+        if "log_likelihood" not in tree.children:
+            coords = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw", "subject")}
+            coords["draw"] = coords["draw"][scored_draws(self)]
+            subjects = deferred(self._subject_log_likelihood, coords)
+            tree["log_likelihood"] = xr.Dataset({"subjects": subjects})
+
+    def _subject_log_likelihood(self) -> np.ndarray:
+        values = self.new_subjects.log_likelihood.T
+        return values.reshape(self.posterior.sizes["chain"], -1, self.trials.n_subjects)
+
+    @cached_property
+    def new_subjects(self) -> NewSubjects:
+        """Each subject's likelihood given the group, which `elpd` and ``arviz.loo`` work from."""
+        return NewSubjects(self)
 
     @classmethod
     def from_draws(
@@ -114,8 +136,8 @@ class Fit:
 
     @property
     def posterior(self) -> xr.Dataset:
-        """The posterior group of `idata`."""
-        return self.idata.children["posterior"].dataset
+        """The posterior group of `idata`, without the variables that only PyMC needs."""
+        return without_coded(self.idata.children["posterior"].to_dataset())
 
     @property
     def draws(self) -> Draws:
@@ -130,7 +152,7 @@ class Fit:
     @cached_property
     def convergence(self) -> Convergence:
         """Every parameter's R-hat and effective sample sizes; print it for the verdict."""
-        return check_convergence(self.idata, self.settings.cores)
+        return check_convergence(self.posterior, self.draws.stats, self.settings.cores)
 
     @property
     def converged(self) -> bool:
@@ -139,7 +161,7 @@ class Fit:
 
     @cached_property
     def pymc_model(self) -> "pymc.Model":
-        """The PyMC model whose posterior this is."""
+        """The PyMC model whose posterior this is; see `pymc_model`."""
         from bayesrl.inference.pymc.model import build_pymc_model
 
         return build_pymc_model(self.hierarchy)

@@ -23,7 +23,7 @@ def find_uninformed(hierarchy: Hierarchy, group: np.ndarray, effects: np.ndarray
     choosing = {parameter.name for parameter in model.choice.parameters}
     found, lacking = [], without_their_rewards(model, hierarchy.trials)
     for p in model.free:
-        mu = Prior.parse(p.mu).draw(rng, _PRIOR_DRAWS)
+        mu = p.median_prior.draw(rng, _PRIOR_DRAWS)
         spread = 0 if p.shared else Prior.parse(p.sigma).draw(rng, _PRIOR_DRAWS)
         own = hierarchy.average_effect(p.name, effects)
         posterior = group[:, hierarchy.terms_of(p.name, "coefficient")[0]]

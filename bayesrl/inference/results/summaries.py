@@ -10,6 +10,8 @@ from bayesrl.inference.results.posterior import flatten, group_variables
 from bayesrl.stats.intervals import interval
 
 _COLUMNS = ["mean", "sd", "lower", "upper", "r_hat", "ess_bulk", "ess_tail"]
+# A variable with more entries keeps the sampler's diagnostics, which are the same and far faster.
+_FEW = 12
 
 
 def group_summary(
@@ -19,12 +21,13 @@ def group_summary(
     natural, probit = [], []
     for variable in group_variables(posterior):
         name = variable.attrs.get("parameter")
-        table = _describe(variable, convergence).assign(uninformed=name in uninformed)
+        diagnostics = _by_arviz(variable) if variable[0, 0].size <= _FEW else convergence.table
+        table = _describe(variable, diagnostics).assign(uninformed=name in uninformed)
         if variable.name != f"mu_{name}_by_level":
             probit.append(table)
         if variable.name in (f"mu_{name}", f"mu_{name}_by_level"):
             parameter = hierarchy.design_of(str(name)).parameter
-            values = _describe(parameter.from_link(variable), convergence)
+            values = _describe(parameter.from_link(variable), diagnostics)
             labels = table.index.str.replace(str(variable.name), f"group_{name}", n=1)
             natural.append(values.assign(uninformed=table["uninformed"]).set_axis(labels))
     table = _stack([*natural, *probit]).reindex(columns=[*_COLUMNS, "uninformed"])
@@ -36,16 +39,28 @@ def subject_summary(
 ) -> pd.DataFrame:
     """Give the table of `Fit.subject_summary`."""
     names = [parameter.name for parameter in hierarchy.model.free]
-    table = _stack([_describe(posterior[name], convergence) for name in names])
+    table = _stack([_describe(posterior[name], convergence.table) for name in names])
     levels = [names, hierarchy.trials.subjects]
     return table.set_axis(pd.MultiIndex.from_product(levels, names=["parameter", "subject"]))
 
 
-def _describe(variable: xr.DataArray, convergence: Convergence) -> pd.DataFrame:
+def _describe(variable: xr.DataArray, diagnostics: pd.DataFrame) -> pd.DataFrame:
     names, draws = flatten(variable)
     draws = np.ascontiguousarray(draws.reshape(-1, len(names)).T)
     columns = (draws.mean(axis=1), draws.std(axis=1, ddof=1), *interval(draws, axis=1))
-    return pd.DataFrame(np.column_stack(columns), names, _COLUMNS[:4]).join(convergence.table)
+    return pd.DataFrame(np.column_stack(columns), names, _COLUMNS[:4]).join(diagnostics)
+
+
+def _by_arviz(variable: xr.DataArray) -> pd.DataFrame:
+    from arviz_stats.base import array_stats
+
+    (names, draws), axes = flatten(variable), {"chain_axis": 0, "draw_axis": 1}
+    columns = [
+        array_stats.rhat(draws, **axes),
+        array_stats.ess(draws, method="bulk", **axes),
+        array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **axes),
+    ]
+    return pd.DataFrame(np.column_stack(columns), names, _COLUMNS[4:])
 
 
 def _stack(tables: list[pd.DataFrame]) -> pd.DataFrame:

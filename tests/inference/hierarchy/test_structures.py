@@ -14,6 +14,7 @@ import bayesrl
 from bayesrl.engine.likelihood import resolve
 from bayesrl.inference.hierarchy import Draws, Structure, build_hierarchy
 from bayesrl.inference.hierarchy.population import log_priors, normals, population_of
+from bayesrl.inference.results.coded import term_sets
 from bayesrl.inference.results.posterior import name_draws
 from tests.oracles import simulated_delta_learners
 
@@ -134,14 +135,15 @@ def test_the_compiled_density_is_the_pymc_models():
     logp = model.compile_fn(model.logp(sum=False), inputs=model.value_vars, mode="FAST_COMPILE")
     for _ in range(3):
         group, offsets, effects = random_state(hierarchy, rng)
-        point, log_jacobian = {"offsets": offsets}, 0.0
+        point, log_jacobian, free = {"subject_effects_offsets__": offsets}, 0.0, []
         for term, x in zip(hierarchy.terms, group, strict=True):
             if term.scaled_by is not None:
                 x = x / np.exp(group[term.scaled_by])
                 log_jacobian += group[term.scaled_by]
-            variable = model.rvs_to_values[model[term.name.replace("/", "∕")]]
             # The log odds of (tanh(x) + 1) / 2 are 2x.
-            point[variable.name] = 2 * x if term.kind == "correlation" else x
+            free.append(2 * x if term.kind == "correlation" else x)
+        for name, (dim, own) in term_sets(hierarchy).items():
+            point[model.rvs_to_values[model[name]].name] = np.array(free)[own if dim else own[0]]
         ours = log_priors(population_of(hierarchy), group[None])[0] + log_jacobian
         ours += stats.norm.logpdf(offsets).sum() + total(hierarchy, effects)
         gaps.append(sum(map(np.sum, logp(point))) - ours)

@@ -7,15 +7,14 @@ subject values as one of the points makes that reciprocal unbiased (Andrieu, Dou
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.hierarchy import Draws
-from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.modes import modes_of
 from bayesrl.inference.sampler.proposals import surrogates_for
@@ -25,7 +24,10 @@ from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.inference.sampler.tuning import inefficiency
 from bayesrl.stats.bridge import bridge
 from bayesrl.stats.diagnostics import diagnose
-from bayesrl.stats.elpd import pointwise_elpd
+from bayesrl.stats.psis import smooth_log_weights, untied
+
+if TYPE_CHECKING:
+    from bayesrl.inference.results.fit import Fit
 
 # The variance of the log of each draw's estimate that pools are sized for, and their limit.
 _NOISE, _MOST_BLOCKS = 0.1, 32
@@ -59,16 +61,24 @@ class _Estimates(NamedTuple):
         return np.maximum(self.first, floor), np.maximum(self.second, floor)
 
 
+def scored_draws(fit: "Fit", effort: int = 1) -> np.ndarray:
+    """Pick the draws of each chain at which subjects are integrated."""
+    chains, length = fit.draws.group.shape[:2]
+    wanted = effort * int(np.clip(_SUBJECT_DRAWS // fit.trials.n_subjects, *_DRAWS))
+    count = min(length, -(-wanted // chains))
+    return np.arange(count) * length // count
+
+
 class NewSubjects:
     """A fit's predictions of each of its subjects from the others.
 
     ``effort`` multiplies the draws and the points, to check the default against.
     """
 
-    def __init__(self, fit: Fit, effort: int = 1) -> None:
+    def __init__(self, fit: "Fit", effort: int = 1) -> None:
         self.fit, self.target = fit, Target(fit.hierarchy, fit.settings.cores)
         self.rng, n = np.random.default_rng([fit.settings.seed, 1]), fit.trials.n_subjects
-        group, effects = fit.sampled(effort * int(np.clip(_SUBJECT_DRAWS // n, *_DRAWS)))
+        group, effects = fit.sampled(len(fit.draws.group) * len(scored_draws(fit, effort)))
         draws = Draws(group[None], effects[None])
         self.n_draws, self.surrogates = len(group), surrogates_for(self.target, draws, self.rng)
         points = (inefficiency(self.target, self.surrogates, draws, self.rng) - 1) / _NOISE
@@ -76,18 +86,24 @@ class NewSubjects:
         self.blocks = effort * np.ceil(points / (2 * LANES)).clip(least, _MOST_BLOCKS).astype(int)
         self.estimates = self._estimate(self.blocks, group, effects)
 
+    @property
+    def log_likelihood(self) -> np.ndarray:
+        """Each subject's, given the group: [subject, draw]."""
+        return untied(self.estimates.overall)
+
     def reweighted(self) -> pd.DataFrame:
         """Give each subject's PSIS-LOO and WAIC, with the error that integration adds."""
-        overall, (first, second) = self.estimates.overall, self.estimates.halves()
+        overall, (first, second) = self.log_likelihood, self.estimates.halves()
         # WAIC needs the likelihood itself, for which the fresh points alone are unbiased; and the
         # variance of its log, which the covariance of the two halves gives without their noise.
         lppd = np.logaddexp.reduce(self.estimates.fresh, axis=1) - np.log(self.n_draws)
         centred = [half - half.mean(axis=1, keepdims=True) for half in (first, second)]
         variance = np.maximum((centred[0] * centred[1]).sum(axis=1) / (self.n_draws - 1), 0)
         error = np.linalg.norm(softmax(-overall, axis=1) * (first - second) / 2, axis=1)
-        scores = pointwise_elpd(overall)._replace(waic=lppd - variance, lppd=lppd)
-        table = pd.DataFrame(scores._asdict(), self.fit.trials.subjects)
-        return table.assign(integration_error=error)
+        log_weights, k = smooth_log_weights(-overall)
+        scores = {"loo": logsumexp(log_weights + overall, axis=1), "waic": lppd - variance}
+        table = pd.DataFrame(scores, self.fit.trials.subjects)
+        return table.assign(lppd=lppd, pareto_k=k, integration_error=error)
 
     def refitted(self, subject: int) -> tuple[float, float]:
         """Score a subject by a short fit without them; give the score and its standard error.
