@@ -112,7 +112,8 @@ def describe(trials: TrialSource) -> Description:
     Description
     """
     trials = read_trials(trials)
-    table, sizes, made = trials.table, np.diff(trials.bounds), trials.choice >= 0
+    table, made, ends = trials.table, trials.choice >= 0, trials.ends_trial
+    sizes = np.bincount(trials.subject_index[ends])
     shown = trials.reward[~np.isnan(trials.reward)]
     chosen = np.bincount(trials.choice[trials.scored], minlength=trials.n_options)
     own = {*SPELLINGS, *(f"reward_{option}" for option in trials.actions)} - {"gain", "loss"}
@@ -120,10 +121,10 @@ def describe(trials: TrialSource) -> Description:
     outcomes = shown if trials.outcomes is None else trials.outcomes
     return Description(
         n_subjects=trials.n_subjects,
-        n_trials=len(trials),
-        n_missed=int((~made).sum()),
+        n_trials=int(ends.sum()),
+        n_missed=int((~made & ends).sum()),
         n_forced=int((made & ~trials.scored).sum()),
-        n_unshown=int(made.sum()) - len(shown),
+        n_unshown=int((made & ends & np.isnan(trials.reward)).sum()),
         n_forgone=int(np.isfinite(outcomes).sum()) - len(shown),
         n_episodes=int(trials.new_episode.sum()),
         n_stages=int(trials.stage.max()),

@@ -185,6 +185,11 @@ class Trials:
         """Each row's stage, from 1."""
         return _stages(self.table, self.covariates)
 
+    @property
+    def ends_trial(self) -> NDArray[np.bool_]:
+        """True on the row of each trial's last stage."""
+        return np.append(self.stage[1:] == 1, True)
+
     @cached_property
     def state(self) -> NDArray[np.int64]:
         """Each row's index into `states`. A missed trial's blank is its stage's first state."""

@@ -14,7 +14,7 @@ from bayesrl.engine.calls import BoundLoop, run
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.likelihood_loops import PointwiseLoop
 from bayesrl.engine.program import Program
-from bayesrl.engine.vector_maths import I64
+from bayesrl.engine.vector_maths import I32, I64, VectorMaths
 from bayesrl.errors import ModelError
 from bayesrl.jit import compiled
 from bayesrl.modeling.expression import Expr, Value, apply, as_expr, leaf, nodes
@@ -111,17 +111,42 @@ class SlopeLoop(PointwiseLoop):
         super().__init__(*arguments, lanes=self.lanes)  # type: ignore[misc]
 
     def _at_free_choice(self) -> None:
-        b, m, program = self.b, self.m, self.program
-        with self._sharing([program.logit, program.value]):
-            highest, gap, divisor = self._contest(self.choice)
-            own, lead = self._evaluate([program.value], self.choice)[0], m.variable(0)
-            for _, rival in self._each_rival(self.choice):
-                logit, slope = self._evaluate([program.logit, program.value], rival)
-                term = m.mul(self._weight(m.sub(logit, highest), m), m.sub(own, slope))
-                b.store(m.add(term, b.load(lead)), lead)
-        self.trial[_SLOPE_OF + "log_share"] = m.div(b.load(lead), divisor)
-        self._write(self._log_probability(gap, divisor), I64(0), 2)
-        self._write(self._evaluate([program.error])[0], I64(1), 2)
+        b, m, steps = self.b, self.m, [self.program.logit, self.program.value]
+        # Every lane has the same logits, so the softmax is worked out on one.
+        one = VectorMaths(b, 1)
+        logits, leads = one.array(self.dims.most_offered), m.array(self.dims.most_offered)
+        with self._sharing(steps):
+            logit, own_slope = self._evaluate(steps, self.choice)
+            own = one.vector(_first(b, logit))
+            highest = one.variable(own)
+            for position, rival in self._each_rival(self.choice):
+                logit, slope = self._evaluate(steps, rival)
+                b.store(logit := one.vector(_first(b, logit)), b.gep(logits, [position]))
+                b.store(one.maximum(logit, b.load(highest)), highest)
+                b.store(m.sub(own_slope, slope), b.gep(leads, [position]))
+        gap = one.sub(own, b.load(highest))
+        divisor, lead = one.variable(one.exp_of_negative(gap)), m.variable(0)
+        for position in self._range(self.n_offered, I64(1)):
+            weight = one.exp_of_negative(
+                one.sub(b.load(b.gep(logits, [position])), b.load(highest))
+            )
+            b.store(one.add(weight, b.load(divisor)), divisor)
+            b.store(
+                m.add(m.mul(_first(b, weight), b.load(b.gep(leads, [position]))), b.load(lead)),
+                lead,
+            )
+        self.trial["log_share"] = _first(b, one.sub(gap, one.log_of_normal(b.load(divisor))))
+        self.trial[_SLOPE_OF + "log_share"] = m.mul(
+            b.load(lead), _first(b, one.div(1, b.load(divisor)))
+        )
+        for field, value in enumerate(
+            self._evaluate([self.program.log_probability, self.program.error])
+        ):
+            self._write(value, I64(field), 2)
+
+
+def _first(builder: Any, vector: Any) -> Any:
+    return builder.extract_element(vector, I32(0))
 
 
 class _NarrowSlopeLoop(SlopeLoop):

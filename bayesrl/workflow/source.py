@@ -122,7 +122,7 @@ def _configured(models: list[Model], settings: Mapping[str, Any]) -> list[Model]
 
 
 def _has(model: Model, name: str, key: str) -> bool:
-    priors = ("mu_", "sigma_", "effect_", "sigma_effect_", "sigma_experiment_")
+    priors = ("", "mu_", "sigma_", "effect_", "sigma_effect_", "sigma_experiment_")
     prefixes = priors if key == "priors" else ("",)
     return any(name == prefix + p.name for prefix in prefixes for p in model.parameters)
 

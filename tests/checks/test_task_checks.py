@@ -50,6 +50,11 @@ def test_staying_is_counted_by_reward_and_transition(planners, method):
     assert bayesrl.plot_staying(check).axes[0].patches[0].get_height() == rows["observed"].iloc[0]
 
 
+def test_a_trial_with_two_stages_is_counted_once(planners):
+    found = bayesrl.describe(planners)
+    assert (found.n_trials, found.n_unshown) == (len(planners) // 2, 0)
+
+
 def test_right_answers_are_found_from_the_rewards(set_sizes):
     paid = reward_source(set_sizes, None).draw(np.random.default_rng(1), slice(None), 1)[..., 0]
     assert (paid == np.eye(3)[set_sizes.table["key"].astype(int)]).all()

@@ -100,7 +100,22 @@ def test_pymc_scores_and_draws_the_fitted_subjects(fit):
     # The real choice comes up as often as its probability says.
     chance = np.exp(bayesrl.to_arviz(fit).log_likelihood["choices"]).mean()
     assert abs((drawn["choices"] == trials.choice[trials.scored]).mean() - chance) < 0.02
-    assert "choices" in pm.model_to_mermaid(model)
+    assert "choices" in pm.model_to_graphviz(model).source
+
+
+def test_a_saved_fit_keeps_the_subjects_scores_after_pymc_replaces_them(tmp_path):
+    fit = bayesrl.fit(TABLE, "delta", seed=1)
+    before = az.loo(fit.idata).elpd
+    fit.idata["log_likelihood"] = bayesrl.to_arviz(fit)["log_likelihood"]
+    assert az.loo(az.from_netcdf(fit.save(tmp_path / "fit.nc"))).elpd == pytest.approx(before)
+
+
+def test_a_series_is_matched_to_subjects_by_label():
+    c = pd.Series(np.linspace(0.1, 3, 12), range(12, 0, -1))
+    with pm.Model() as model:
+        bayesrl.pymc_choices("y", TABLE, "delta", {"alpha": 0.5, "c": c})
+    expected = sum(plain_loop(own, 0.5, c[label]) for label, own in TABLE.groupby("subject"))
+    assert model.logp().eval(mode=UNCOMPILED) == pytest.approx(expected)
 
 
 def plain_loop(table, alpha, c):

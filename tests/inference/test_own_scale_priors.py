@@ -80,11 +80,19 @@ def test_a_rate_is_never_taken_for_a_scale_in_silence():
         ({"alpha": "Normal(30, 5)"}, "does not suit"),
         ({"c": "Normal(1, 1)", "mu_c": "Normal(0, 1)"}, "Give one of them"),
         ({"alpha": "Beta(0.5, 2)"}, "no most probable"),
+        ({"mu_c": "Normal(-1, 1)"}, "no most probable"),
     ],
 )
 def test_unsuitable_priors_are_refused(priors, message):
     with pytest.raises(bayesrl.ModelError, match=message):
         bayesrl.fit_map(TABLE, bayesrl.get_model("delta", priors=priors))
+
+
+def test_a_mode_against_the_edge_of_a_prior_has_no_evidence():
+    prior = {"c": "TruncatedNormal(0, 1, upper=0.3)"}
+    model = bayesrl.get_model("delta", ranges={"c": (None, None)}, priors=prior)
+    with pytest.warns(bayesrl.BayesrlWarning, match="not smooth"), np.errstate(invalid="ignore"):
+        assert bayesrl.fit_map(TABLE, model, cores=1)["log_evidence"].isna().all()
 
 
 def test_map_equals_scipy_on_a_plain_loop_and_its_evidence_is_near_quadrature():

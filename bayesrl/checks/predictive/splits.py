@@ -46,7 +46,7 @@ def splits(trials: Trials, by: By) -> tuple[Groups, Within]:
         if name not in table or name in (ALL, "subject", *_FOLLOW_THE_CHOICE):
             others = [x for x in table if x not in ("subject", *_FOLLOW_THE_CHOICE)]
             raise BayesrlError(f"A check cannot be split by {name!r}. Use {listing(others, 30)}.")
-        if table[name].groupby(trials.subject_index).nunique().max() == 1:
+        if table[name].groupby(trials.subject_index).nunique(dropna=by is None).max() == 1:
             groups[name] = table[name].groupby(trials.subject_index).first().astype("str")
         elif by is not None or name == condition:
             within[name] = _rows_by_value(trials, name)
@@ -54,8 +54,8 @@ def splits(trials: Trials, by: By) -> tuple[Groups, Within]:
 
 
 def _rows_by_value(trials: Trials, name: str) -> dict[str, np.ndarray]:
-    if name == "state" and trials.stage.max() > 1:
-        raise BayesrlError("A check cannot be split by state, which follows from the first choice.")
+    if name in ("state", "stage") and trials.stage.max() > 1:
+        raise BayesrlError(f"A check counts each trial's first choice, so {name} cannot split it.")
     codes, values = pd.factorize(trials.table[name])
     if len(values) > MAX_WITHIN:
         raise BayesrlError(

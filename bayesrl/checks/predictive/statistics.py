@@ -74,7 +74,7 @@ class Behaviour:
         made, scored = (trials.choice >= 0) & opening, trials.scored & opening & counted
         rows, episode = np.arange(len(trials)), np.cumsum(trials.new_episode) - 1
         trial = np.cumsum(opening) - 1
-        self.last = np.flatnonzero(np.append(opening[1:], True))[trial]
+        self.last = np.flatnonzero(trials.ends_trial)[trial]
         self.previous = np.full(len(trials), -1)
         earlier = pd.Series(rows[made]).groupby([episode[made], trials.offered_set[made]])
         self.previous[made] = earlier.shift(fill_value=-1)

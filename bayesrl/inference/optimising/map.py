@@ -18,7 +18,6 @@ from bayesrl.inference.hierarchy import Structure, build_hierarchy
 from bayesrl.inference.optimising.inputs import Inputs
 from bayesrl.inference.optimising.mle import best_inputs
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.registry import ModelLike, get_model
 
 # Keeps a parameter this far inside its range, as a share of its input's, when a prior is read.
@@ -86,20 +85,17 @@ def _within_priors(model: Model) -> Model:
     for p in model.free:
         if p.shared:
             raise ModelError(f"fit_map fits each person alone, so {p.name} cannot be shared.")
-        if p.prior is not None:
-            ranges[p.name] = _ends(p)
+        z = p.median_prior.quantiles(_ENDS)
+        outer, inner = (p.median_prior.log_density(z) - p.log_slope(z)).T
+        if (outer - inner > _UNBOUNDED).any():
+            raise ModelError(
+                f"The prior of {p.name}, {p.prior or p.mu}, grows without limit towards an end of "
+                "its range, so there is no most probable value. State a prior on its own scale "
+                f'that does not, such as {{"{p.name}": "Normal(1, 1)"}}.'
+            )
+        if p.prior is not None and math.isfinite((ends := p.prior.cut(p.lower, p.upper).ends)[0]):
+            ranges[p.name] = ends
     return replace(model, ranges=ranges)
-
-
-def _ends(p: Parameter) -> tuple[float, float]:
-    prior = p.prior.cut(p.lower, p.upper)
-    outer, inner = prior.log_density(prior.quantiles(_ENDS)).T
-    if (outer - inner > _UNBOUNDED).any():
-        raise ModelError(
-            f"{p.name} ~ {p.prior} grows without limit at an end, so it has no most probable "
-            "value. Use shapes of 1 or more."
-        )
-    return prior.ends if math.isfinite(prior.ends[0]) else (p.lower, p.upper)
 
 
 def _laplace(
@@ -111,9 +107,11 @@ def _laplace(
     steps = [a * one + b * other for one, other in product(axes, repeat=2) for a, b in signs]
     points = centre.T[:, None] + np.array([np.zeros(n), *steps])
     heights = likelihood.totals(points) + log_prior(np.moveaxis(points, 2, 0))
+    finite = np.isfinite(heights).all(axis=1)
+    heights[~finite] = 0
     bends = heights[:, 1:].reshape(len(points), n, n, 4) @ signs.prod(axis=1) / (4 * _STEP**2)
-    curvatures = np.linalg.eigvalsh(-np.nan_to_num(bends))
-    usable = (curvatures > 0).all(axis=1) & (not likelihood.program.greedy)
+    curvatures = np.linalg.eigvalsh(-bends)
+    usable = finite & (curvatures > 0).all(axis=1) & (not likelihood.program.greedy)
     if not usable.all():
         warnings.warn(
             f"{likelihood.model.name}: the posterior of {(~usable).sum()} subjects is not smooth "

@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
@@ -15,6 +16,7 @@ from pytensor.raise_op import Assert
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.data.read import TrialSource, read_trials
+from bayesrl.data.trials import Trials
 from bayesrl.engine.calls import BoundLoop
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.scan import scan_log_likelihood
@@ -67,10 +69,7 @@ def pymc_choices(
     )
     if missing := [name for name in names if name not in parameters]:
         raise ModelError(f"{model.name} needs a value for {missing[0]}.")
-    inputs = [
-        _sized(p.name, parameters[p.name], len(trials) if p.name in by_trial else trials.n_subjects)
-        for p in free
-    ]
+    inputs = [_sized(p.name, parameters[p.name], trials, p.name in by_trial) for p in free]
     ranges = [(p.lower, p.upper) for p in free]
     rowwise = [names.index(name) for name in by_trial]
     return observe(name, likelihood, inputs, scan or bool(rowwise), rowwise, ranges)
@@ -126,7 +125,12 @@ def observe(
     )
 
 
-def _sized(name: str, values: Any, size: int) -> Any:
+def _sized(name: str, values: Any, trials: Trials, by_trial: bool) -> Any:
+    size = len(trials) if by_trial else trials.n_subjects
+    if isinstance(values, pd.Series) and not by_trial:
+        if not trials.subjects.isin(values.index).all():
+            raise ModelError(f"A Series for {name} needs the subjects' labels as its index.")
+        values = values.loc[trials.subjects]
     tensor = pt.as_tensor(values if hasattr(values, "owner") else np.asarray(values, float))
     if tensor.ndim > 1 or tensor.type.shape not in ((), (None,), (size,)):
         raise ModelError(

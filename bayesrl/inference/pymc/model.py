@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
 from pymc.logprob.transforms import Transform
 
 from bayesrl.data.read import TrialSource, read_trials
@@ -104,11 +105,13 @@ def _median(name: str, prior: MedianPrior) -> Any:
     stated, p, centre = prior.stated, prior.parameter, float(prior.quantiles(0.5))
     whole = getattr(pm, stated.family).dist(**stated.arguments)
     log_mass = np.log(prior.cut.mass / stated.cut().mass)
+    ends = [float(end) if np.isfinite(end) else None for end in prior.support]
     return pm.CustomDist(
         name,
         logp=lambda z: pm.logp(whole, _from_link(p, z)) + p.log_slope(z) - log_mass,
         random=lambda rng, size: prior.quantiles(rng.random(size)),
         support_point=lambda variable, size: pt.full_like(variable, centre),
+        default_transform=None if ends == [None, None] else Interval(*ends),
     )
 
 

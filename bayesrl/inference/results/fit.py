@@ -3,7 +3,7 @@
 import html
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -59,11 +59,15 @@ class Fit:
     def __post_init__(self) -> None:
         tree, posterior = self.idata, self.posterior
         tree["posterior"] = with_coded(posterior, self.hierarchy, self.draws)
-        if "log_likelihood" not in tree.children:
+        # PyMC's compute_log_likelihood replaces the whole group.
+        if "subjects" not in tree.children.get("log_likelihood", ()):
             coords = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw", "subject")}
             coords["draw"] = coords["draw"][scored_draws(self)]
             subjects = deferred(self._subject_log_likelihood, coords)
             tree["log_likelihood"] = xr.Dataset({"subjects": subjects})
+
+    def __getstate__(self) -> dict[str, object]:
+        return {key: value for key, value in vars(self).items() if key != "pymc_model"}
 
     def _subject_log_likelihood(self) -> np.ndarray:
         values = self.new_subjects.log_likelihood.T
@@ -222,7 +226,7 @@ class Fit:
         Path
         """
         path = Path(path).expanduser()
-        write_fit(self.idata, self.trials, path)
+        write_fit(replace(self, idata=self.idata.copy()).idata, self.trials, path)
         return path
 
     def _rounded_summary(self) -> pd.DataFrame:

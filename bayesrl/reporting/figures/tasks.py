@@ -37,6 +37,9 @@ def plot_staying(checks: Checks) -> Figure:
     _bars(axes, tables, looks)
     names = next(iter(tables.values())).index.str.removeprefix("stay after ")
     axes.set_xticks(range(len(names)), [name.replace(", ", "\n") for name in names])
+    values = pd.concat(tables)[["observed", "lower", "upper"]].to_numpy()
+    # Bars rise from chance, as is usual for this figure.
+    axes.set_ylim(min(0.5, values.min() - 0.03), min(1, values.max() + 0.03))
     axes.set_ylabel("Share of first choices repeated")
     style.legend(figure, {"observed": style.Look(style.PALE, "s")} | looks)
     return figure

@@ -73,13 +73,17 @@ def _data(trials: Trials) -> Table:
     rows["unshown"] = (trials.choice >= 0) & np.isnan(trials.reward)
     rows["experiment"] = trials.table["experiment"].array if "experiment" in trials.table else ""
     rows["phase"] = trials.phases.array
-    data = rows.groupby(["experiment", "phase"], sort=False, dropna=False).agg(
-        n_subjects=("subject", "nunique"),
-        n_trials=("subject", "size"),
-        n_missed=("missed", "sum"),
-        n_forced=("forced", "sum"),
-        n_without_feedback=("unshown", "sum"),
-        mean_reward=("reward", "mean"),
+    data = (
+        rows[trials.ends_trial]
+        .groupby(["experiment", "phase"], sort=False, dropna=False)
+        .agg(
+            n_subjects=("subject", "nunique"),
+            n_trials=("subject", "size"),
+            n_missed=("missed", "sum"),
+            n_forced=("forced", "sum"),
+            n_without_feedback=("unshown", "sum"),
+            mean_reward=("reward", "mean"),
+        )
     )
     columns = {
         "experiment": Column("Experiment"),
