@@ -92,7 +92,8 @@ def test_every_figure_has_a_caption_and_every_link_a_file(report, page):
 FIGURES_OF_FITS = [
     name
     for name in bayesrl.__all__
-    if name.startswith("plot_") and not getattr(bayesrl, name).__module__.endswith(".studies")
+    if name.startswith("plot_")
+    and not getattr(bayesrl, name).__module__.endswith((".studies", ".tasks"))
 ]
 
 

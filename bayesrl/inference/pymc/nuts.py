@@ -33,7 +33,7 @@ def nuts_rounds(hierarchy: Hierarchy, settings: Sampling, show: bool) -> Iterato
         )
         # nutpie answers Ctrl-C by returning the draws so far.
         posterior = trace["posterior"].to_dataset()
-        if posterior.sizes.get("draw", 0) < length or posterior.isnull().any().to_array().any():
+        if posterior.sizes.get("draw", 0) < length or posterior.isnull().any().to_dataarray().any():
             raise KeyboardInterrupt
         stats = trace["sample_stats"].to_dataset().drop_attrs()
         kept = [name for name in ("diverging", "energy", "step_size", "n_steps") if name in stats]

@@ -3,6 +3,7 @@
 import io
 import json
 import platform
+import warnings
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
@@ -13,7 +14,7 @@ import xarray as xr
 
 from bayesrl.data.storage import trials_from_dataset, trials_to_dataset
 from bayesrl.data.trials import Trials
-from bayesrl.errors import BayesrlError
+from bayesrl.errors import BayesrlError, BayesrlWarning
 from bayesrl.files import replacing
 from bayesrl.inference.hierarchy import Draws, Hierarchy, Structure, build_hierarchy
 from bayesrl.inference.results.posterior import name_draws
@@ -115,7 +116,9 @@ def read_fit(path: Path) -> tuple[xr.DataTree, Hierarchy, Sampling]:
 
 def _unpack(tree: xr.DataTree) -> tuple[xr.DataTree, Hierarchy, Sampling]:
     trials = trials_from_dataset(tree[_TRIALS].to_dataset())
-    model = model_from_dict(json.loads(tree.attrs["model"]))
+    # Format 1 wrote a Gamma prior's rate without its name, and always meant a rate.
+    with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
+        model = model_from_dict(json.loads(tree.attrs["model"]))
     hierarchy = build_hierarchy(trials, model, Structure(**json.loads(tree.attrs["structure"])))
     sampled = tree.children[_SAMPLED].dataset
     # The names spell out the levels and their coding, so draws cannot take on another meaning.

@@ -19,7 +19,7 @@ TRIALS = bayesrl.read_trials(simulated_delta_learners(np.random.default_rng(0), 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"LKJ"}))
 def test_each_prior_is_pymcs_up_to_a_constant(family):
     prior = bayesrl.Prior(family, **{name: ARGUMENTS[name] for name in FAMILIES[family].arguments})
-    x = np.array([1.0, -0.5, 0.1, 0.3, 1.7, 4.0])
+    x = np.array([0.9, -0.5, 0.1, 0.3, 1.7, 4.0])
     logp = pm.logp(getattr(pm, family).dist(**prior.arguments), x).eval(mode="FAST_COMPILE")
     shares = (
         pm.logcdf(getattr(pm, family).dist(**prior.arguments), prior.quantiles([0.1, 0.8]))

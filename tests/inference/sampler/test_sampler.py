@@ -27,7 +27,7 @@ CASES = {
         {
             "mu_alpha": ("Normal(1, 0.3)", stats.norm(1, 0.3)),
             "mu_c": ("Uniform(-3, -0.8)", stats.uniform(-3, 2.2)),
-            "sigma_alpha": ("Gamma(6, 4)", stats.gamma(6, scale=1 / 4)),
+            "sigma_alpha": ("Gamma(6, rate=4)", stats.gamma(6, scale=1 / 4)),
             "sigma_c": ("Exponential(4)", stats.expon(scale=1 / 4)),
         },
     ),
@@ -114,7 +114,7 @@ def test_rounding_does_not_decide_a_greedy_choice():
         assert np.ptp(likelihood.total(0, np.column_stack([probits, 0 * probits]))) == 0
 
 
-def test_nuts_on_the_scan_matches_quadrature():
+def test_nuts_matches_quadrature():
     table = simulated_delta_learners(np.random.default_rng(0), [0.2, 0.4, 0.6], [1, 1.5, 1.2], 20)
     fit = bayesrl.fit(table, "delta", sampler="nuts", seed=0)
     assert "diverging" in fit.idata["sample_stats"]

@@ -51,7 +51,7 @@ def test_pools_estimate_the_marginal_likelihood(model, fitted):
 
 
 def test_the_hamiltonian_gradient_is_that_of_the_pools_density():
-    priors = {"mu_c": "StudentT(4, 0.2, 1)", "sigma_c": "Gamma(2, 3)"}
+    priors = {"mu_c": "StudentT(4, 0.2, 1)", "sigma_c": "Gamma(2, rate=3)"}
     priors |= {"sigma_alpha": "LogNormal(0.1, 0.7)", "sigma_effect_c": "InverseGamma(3, 2)"}
     model, rng = bayesrl.get_model("delta", priors=priors), np.random.default_rng(2)
     compiled = compiled_in_place(log_density)
