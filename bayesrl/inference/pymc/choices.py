@@ -54,7 +54,7 @@ def pymc_choices(
         The parameters that have a value for each row of the trial table instead. These need the
         scan, which is then used.
     scan : bool
-        Use a PyTensor scan, which JAX can run, instead of the far faster compiled code.
+        Use a PyTensor scan, which JAX can run, instead of the faster compiled code.
 
     Returns
     -------

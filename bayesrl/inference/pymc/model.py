@@ -39,7 +39,7 @@ def pymc_model(
     trials, model, formulas, experiments, correlated
         As in `fit`.
     scan : bool
-        Whether the likelihood is a PyTensor scan, which JAX can run. Otherwise it is the far
+        Whether the likelihood is a PyTensor scan, which JAX can run. Otherwise it is the
         faster compiled code.
 
     Returns

@@ -28,7 +28,7 @@ CASES = {
             "mu_alpha": ("Normal(1, 0.3)", stats.norm(1, 0.3)),
             "mu_c": ("Uniform(-3, -0.8)", stats.uniform(-3, 2.2)),
             "sigma_alpha": ("Gamma(6, rate=4)", stats.gamma(6, scale=1 / 4)),
-            "sigma_c": ("Exponential(4)", stats.expon(scale=1 / 4)),
+            "sigma_c": ("Exponential(rate=4)", stats.expon(scale=1 / 4)),
         },
     ),
 }
