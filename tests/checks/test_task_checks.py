@@ -1,5 +1,7 @@
 """The statistics of tasks with states and stages, against plain loops over simulated trials."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -82,3 +84,21 @@ def test_a_check_is_split_by_any_column_within_subjects(set_sizes):
     np.testing.assert_allclose(rows["observed"], expected)
     with pytest.raises(bayesrl.BayesrlError, match="cannot be split by 'reward'"):
         bayesrl.prior_predictive_check(set_sizes, "delta", by="reward")
+
+
+def test_a_column_with_one_value_and_blanks_counts_only_its_own_trials(set_sizes):
+    probe = np.where(np.arange(len(set_sizes)) % 4 == 0, 1, np.nan)
+    check = bayesrl.prior_predictive_check(
+        set_sizes.with_columns(probe=probe), "delta", by="probe", draws=40, seed=1
+    )
+    row = check.table.query("level == 'probe' and statistic == 'accuracy'")
+    assert row["observed"].item() == pytest.approx(set_sizes.reward[probe == 1].mean())
+
+
+def test_a_miss_within_conditions_fails_a_check_that_the_average_would_pass(set_sizes):
+    easy = set_sizes.reward == 1
+    check = bayesrl.prior_predictive_check(
+        set_sizes.with_columns(easy=easy), "random", by="easy", seed=1
+    )
+    kept = replace(check, table=check.table[check.table["level"] == "easy"])
+    assert not kept.passed and "accuracy at easy" in kept.verdict

@@ -113,3 +113,18 @@ def test_instance_values_stay_within_a_thousandth_of_the_exact_sum():
 def test_a_longer_episode_than_the_bank_covers_is_refused():
     with pytest.raises(bayesrl.ModelError, match="up to 10,000 choices"):
         long_episode(["A"] * 10_001, 1.0)
+
+
+def test_td_lambda_with_a_discount_is_sarsa():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"subject": 1, "choice": rng.integers(2, size=40)})
+    table["reward"] = rng.integers(2, size=40).astype(float)
+    q, eligibility, expected = np.full(2, 0.5), np.zeros(2), 0.0
+    for choice, reward in zip(table["choice"], table["reward"], strict=True):
+        expected += 2 * q[choice] - np.logaddexp(*(2 * q))
+        q = q + 0.3 * eligibility * 0.8 * q[choice]
+        eligibility = np.where(np.arange(2) == choice, 1, 0.8 * 0.5 * eligibility)
+        q = q + 0.3 * eligibility * (reward - q[choice])
+    values = {"alpha": 0.3, "trace_decay": 0.5, "discount": 0.8, "c": 1}
+    found = bayesrl.log_likelihood(table, "td_lambda+discount", values).iloc[0]
+    assert found == pytest.approx(expected, abs=1e-8)

@@ -10,6 +10,7 @@ from bayesrl.arguments import checked_count, checked_seed, refuse_unknown
 from bayesrl.checks.predictive.replicates import FreePlay, OneStep
 from bayesrl.checks.predictive.splits import ALL, By
 from bayesrl.checks.predictive.statistics import (
+    ACCURACY,
     ACCURACY_CURVE,
     CURVE,
     LOSE_SHIFT,
@@ -35,6 +36,8 @@ from bayesrl.simulation.task_library import TaskLike, get_task
 type Method = Literal["free", "one_step"]
 
 _FEWEST_DRAWS = 40
+# In SDs. Each condition is one more chance of a false alarm, so a miss there must be this far out.
+_CLEAR_IN_A_CONDITION = 3.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,14 +86,22 @@ class PredictiveCheck:
         return self.table[self.table["level"] == ALL].drop(columns=["level", "unit"])
 
     @property
+    def judged(self) -> pd.DataFrame:
+        """The rows that decide: all subjects' together, and each condition's accuracy."""
+        level, statistic = self.table["level"], self.table["statistic"]
+        rows = self.table[(level == ALL) | ((level != "subject") & (statistic == ACCURACY))]
+        clear = rows["z"].abs() > _CLEAR_IN_A_CONDITION
+        return rows.assign(misfit=rows["misfit"].where(rows["level"] == ALL, clear))
+
+    @property
     def passed(self) -> bool:
-        """Whether no statistic of all subjects together is a misfit."""
-        return not self.overall["misfit"].any()
+        """Whether none of the `judged` rows is a misfit."""
+        return not self.judged["misfit"].any()
 
     @property
     def verdict(self) -> str:
         """The result in a sentence or two."""
-        rows = self.overall
+        rows = self.judged
         how = "In free simulation" if self.method == "free" else "One step ahead"
         who = self.model if self.source == "posterior" else f"the prior of {self.model}"
         if self.passed:
@@ -116,7 +127,8 @@ def describe_statistic(row: pd.Series) -> str:
     names = {SHARE: share, CURVE: f"{share}, {block}", REWARD_CURVE: f"the mean reward {block}"}
     names[ACCURACY_CURVE] = f"accuracy from a state's presentation {row['trial']}"
     names |= {rate: f"the {rate} rate" for rate in (WIN_STAY, LOSE_SHIFT)}
-    return names.get(row["statistic"], row["statistic"])
+    where = "" if row.get("level", ALL) == ALL else f" at {row['level']} {row['unit']}"
+    return names.get(row["statistic"], row["statistic"]) + where
 
 
 @dataclass(frozen=True)

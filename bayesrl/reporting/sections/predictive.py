@@ -133,7 +133,7 @@ def _rates(check: PredictiveCheck) -> pd.DataFrame:
 def _summary(checks: dict[str, PredictiveCheck], kind: str) -> Table:
     rows = []
     for name, check in checks.items():
-        overall = check.overall
+        overall = check.judged
         row = {"model": name, "n_summaries": len(overall), "n_missed": overall["misfit"].sum()}
         if not check.passed:
             worst = overall.loc[overall["z"][overall["misfit"]].abs().idxmax()]
