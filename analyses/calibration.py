@@ -2,7 +2,8 @@
 
 python analyses/calibration.py OUT CASES [--replicates N] [--cores N] [--scheduler URL]
 
-CASES is small or realistic, for bandits, or two_step or go_nogo, for that model on its own task.
+CASES is small or realistic, for bandits; two_step or go_nogo, for that model on its own task; or
+ddm or lba, for Delta with response times.
 It writes a report with rank plots to OUT and prints a Markdown table. Run it again to resume.
 Small studies have the widest funnels and ridges; those of a realistic size have separate modes.
 """
@@ -68,9 +69,23 @@ def go_nogo(**settings: Any) -> Calibration:
     return bayesrl.calibrate("go_nogo", {"Go/no-go": "go_nogo"}, n_subjects=20, **settings)
 
 
+def ddm(**settings: Any) -> Calibration:
+    """Calibrate Delta with a diffusion, with 10 subjects × 80 trials."""
+    task = bayesrl.get_task("reversal", trials=40, reversals=1)
+    return bayesrl.calibrate(
+        task, {"Delta with a diffusion": "delta+ddm"}, n_subjects=10, **settings
+    )
+
+
+def lba(**settings: Any) -> Calibration:
+    """Calibrate Delta with a race of three options, with 8 subjects × 60 trials."""
+    task = bayesrl.Task({"A": 0.8, "B": 0.5, "C": 0.2}, [bayesrl.Phase("all", 60)])
+    return bayesrl.calibrate(task, {"Delta with a race": "delta+lba"}, n_subjects=8, **settings)
+
+
 def main() -> None:
     """Run one set of cases."""
-    cases = {run.__name__: run for run in (small, realistic, two_step, go_nogo)}
+    cases = {run.__name__: run for run in (small, realistic, two_step, go_nogo, ddm, lba)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("cases", choices=cases)

@@ -35,6 +35,7 @@ from .inference.results.fit import Fit as Fit
 from .inference.results.fit import load_fit as load_fit
 from .modeling.choice import ChoiceRule as ChoiceRule
 from .modeling.choice import choice_rule as choice_rule
+from .modeling.choice import timed_choice_rule as timed_choice_rule
 from .modeling.expression import Value as Value
 from .modeling.model import Model as Model
 from .modeling.parameters import Parameter as Parameter
@@ -62,6 +63,7 @@ from .reporting.figures.studies import plot_recovery as plot_recovery
 from .reporting.figures.studies import plot_trade_offs as plot_trade_offs
 from .reporting.figures.tasks import plot_accuracy as plot_accuracy
 from .reporting.figures.tasks import plot_staying as plot_staying
+from .reporting.figures.times import plot_times as plot_times
 from .reporting.result import Report as Report
 from .simulation.grid import parameter_grid as parameter_grid
 from .simulation.grid import simulate_grid as simulate_grid

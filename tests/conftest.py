@@ -7,6 +7,9 @@ from hypothesis import settings
 
 import bayesrl
 
+# Users need no C compiler, and with one PyTensor would spend minutes on compiling tiny steps.
+os.environ.setdefault("PYTENSOR_FLAGS", "cxx=")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

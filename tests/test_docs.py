@@ -54,6 +54,7 @@ CLAIMS = {
     ),
     "recovery-and-clusters.md": lambda v: v["models"].confusion("loo").loc["delta", "delta"] == 1,
     "report.md": lambda v: v["report"].comparison.index[0] == "decay" and v["report"].path.exists(),
+    "response-times.md": lambda v: covers(v["fit"].summary().loc["group_non_decision"], 0.35),
     "simulation.md": lambda v: (v["from_grid"].n_subjects, v["new_people"].n_subjects) == (20, 50),
     "study-files.md": lambda v: list(bayesrl.read_trials("study.toml").table["choice"]) == [*"AAC"],
     "writing-a-model.md": lambda v: (

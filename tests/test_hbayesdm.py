@@ -11,6 +11,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import bayesrl
+from tests.timed_oracles import wiener_density
 
 PAGE = Path(__file__).parents[1] / "docs" / "hbayesdm.md"
 SUBJECTS, TRIALS = 2, 60
@@ -41,10 +42,11 @@ def simulated(task):
         "igt": {"choice": four, "gain": any_of(50, 100), "loss": any_of(0, 0, -50, -250)},
         "pst": {"type": any_of(12, 34, 56), "choice": two - 1, "reward": binary},
         "pstRT": {
-            "iter": trial,
-            "cond": any_of(1, 2, 3),
+            "iter": (trial - 1) // 3 + 1,
+            "cond": (trial - 1) % 3 + 1,
             "prob": 0.8,
             "choice": two,
+            "RT": 0.3 + rng.gamma(2, 0.4, n),
             "feedback": binary,
         },
         "gng": {"cue": four, "keyPressed": binary, "outcome": any_of(-1, 0, 1)},
@@ -166,12 +168,12 @@ def selection(rows, p):
         q[c] += (p.alpha_pos if row.reward >= q[c] else p.alpha_neg) * (row.reward - q[c])
 
 
-def diffusion_choices(rows, p):
+def diffusion(rows, p):
     q = np.full((4, 2), 0.5)
     for row in rows:
         pair, c = q[row.cond], row.choice - 1
-        upper = expit(p.a * (p.v * (pair[0] - pair[1]) + p.d))
-        yield (upper, 1 - upper)[c]
+        drift, a = p.v * (pair[0] - pair[1]) + p.d, p.a * (row.iter / 10) ** p.bp
+        yield wiener_density(row.RT - p.tau, -drift if c else drift, a)
         pair[c] += (p.alpha_pos if row.feedback > pair[c] else p.alpha_neg) * (
             row.feedback - pair[c]
         )
@@ -304,9 +306,15 @@ for end in ("", "_multipleB", "_woa", "_rp", "_rp_woa"):
     )
 for name, rate in {"pst_Q": 0.3, "pst_gainloss_Q": 0.6}.items():
     add(name, "pst", selection, {"alpha_pos": 0.3, "alpha_neg": rate, "beta": 2}, RATES)
-for name, changed in {"rlddm1": {"alpha_neg": 0.3}, "rlddm6": {}, "ddm": {"v": 0, "d": 1}}.items():
-    theirs = {"a": 1.6, "v": 1.25, "d": 0, "alpha_pos": 0.3, "alpha_neg": 0.6} | changed
-    add(f"pstRT_{name}", "pstRT", diffusion_choices, theirs, RATES | {"side_bias": 1.6})
+for name, changed in {
+    "rlddm1": {"alpha_neg": 0.3},
+    "rlddm6": {"bp": -0.2},
+    "ddm": {"v": 0, "d": 1},
+}.items():
+    theirs = {"a": 1.6, "v": 1.25, "d": 0, "alpha_pos": 0.3, "alpha_neg": 0.6}
+    ours = {"threshold": 1.6, "drift": 1.25, "non_decision": 0.25, "threshold_trend": -0.2}
+    theirs = theirs | {"bp": 0, "tau": 0.25} | changed
+    add(f"pstRT_{name}", "pstRT", diffusion, theirs, RATES | ours | {"side_bias": 1.6})
 for i, changed in enumerate([{"b": 0, "pi": 0}, {"pi": 0}, {}, {"rhoPun": 6}], start=1):
     add(
         f"gng_m{i}",

@@ -10,7 +10,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("samplers", "models", "states", "mle", "scaling", "features", "reading")
+PARTS = ("samplers", "models", "states", "times", "mle", "scaling", "features", "reading")
 PARTS += ("simulation", "workers", "gradients")
 
 

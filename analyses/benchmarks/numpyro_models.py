@@ -151,12 +151,56 @@ def _go_nogo(hierarchy: Hierarchy) -> Likelihood:
     return likelihood
 
 
+def _diffusion(hierarchy: Hierarchy) -> Likelihood:
+    """Delta with a diffusion from midway, for episodes that each learn about a few options."""
+    trials, spec = hierarchy.trials, hierarchy.model
+    # Episodes are learnt apart, so they run side by side and the scan is as short as one of them.
+    subject, episode = trials.subject_index, np.cumsum(trials.new_episode)
+    episode -= episode[trials.bounds[subject]]
+    place = pd.Series(episode).groupby([subject, episode]).cumcount()
+    chosen = trials.choice[:, None] == np.arange(trials.n_options)
+    offered = (trials.offered_options[..., None] == np.arange(trials.n_options)).any(axis=1)
+    times = hierarchy.likelihood().times
+    longest = pd.Series(times).groupby(subject).max().to_numpy()
+
+    def laid_out(column: np.ndarray) -> Any:
+        table = np.zeros((place.max() + 1, column.shape[1], episode.max() + 1, trials.n_subjects))
+        table[place, :, episode, subject] = column
+        return jnp.asarray(table)
+
+    taught, reward = (
+        laid_out(chosen & ~np.isnan(trials.reward)[:, None]),
+        laid_out(_rewards(trials, spec)),
+    )
+    contrast, rt = laid_out(2 * chosen - offered), laid_out(times[:, None])[:, 0]
+    start = jnp.full(taught.shape[1:], spec.initial_value / spec.reward_scale)
+
+    def likelihood(p: dict[str, Any]) -> Any:
+        values = _scan(lambda v, x, r: v + p["alpha"] * x * (r - v), start, taught, reward)
+        drift, a = p["drift"] * (values * contrast).sum(axis=1), p["threshold"]
+        begun = rt > p["non_decision"]
+        t = jnp.where(begun, rt - p["non_decision"], 1)
+        u = t / a**2
+        # From midway both series have the form 1 − 3q + 5q³, which is exact in single precision.
+        short = u < 1 / (2 * np.pi)
+        q = jnp.exp(jnp.where(short, -1 / u, -4 * np.pi**2 * u))
+        lead = jnp.where(short, -1 / (8 * u), -(np.pi**2) / 2 * u) + drift * (a - drift * t) / 2
+        factor = jnp.where(short, 0.5 / jnp.sqrt(2 * np.pi * u) / u, np.pi) / a**2
+        density = begun * factor * (1 - 3 * q + 5 * q**3) * jnp.exp(lead)
+        mixed = (1 - p["contamination"]) * density + p["contamination"] / (2 * longest)
+        return ((rt > 0) * jnp.log(mixed)).sum(axis=(0, 1))
+
+    return likelihood
+
+
 def _rewards(trials: Trials, model: Model) -> np.ndarray:
     return np.nan_to_num(trials.reward)[:, None] / model.reward_scale
 
 
 def likelihood_of(hierarchy: Hierarchy) -> Likelihood:
     """Give the function from parameters to each subject's log-likelihood."""
+    if hierarchy.model.timed:
+        return _diffusion(hierarchy)
     own = {"two_step": _two_step, "go_nogo": _go_nogo}
     return own.get(hierarchy.model.rule.name, _bandit)(hierarchy)
 
@@ -172,14 +216,16 @@ def sample(hierarchy: Hierarchy, draws: int, seed: int) -> tuple[float, np.ndarr
     """Give processor seconds without compiling, and the group means [chain, draw, effect]."""
     likelihood, effects, spec = likelihood_of(hierarchy), hierarchy.effects, hierarchy.model
     data = _by_subject(hierarchy.trials, {"covariates": hierarchy.covariates})
-    # The library's group means have normal priors, and its SDs are all HalfNormal(1).
+    # The library's group means have normal priors, and its SDs half-normal ones.
+    widths = {q.name: Prior.parse(q.sigma).args for q in spec.free}
+    spreads = jnp.array([widths[e.parameter] if e.covariate is None else (1,) for e in effects])
     normal = {q.name: Prior.parse(q.mu).args for q in spec.free}
     priors = jnp.array([normal[e.parameter] if e.covariate is None else (0, 1) for e in effects])
     shape = [len(effects), hierarchy.trials.n_subjects]
 
     def model() -> None:
         mu = numpyro.sample("mu", distributions.Normal(priors[:, :1], priors[:, 1:]))
-        sigma = numpyro.sample("sigma", distributions.HalfNormal().expand([shape[0], 1]))
+        sigma = numpyro.sample("sigma", distributions.HalfNormal(spreads))
         z = mu + sigma * numpyro.sample("z", distributions.Normal().expand(shape))
         p = {q.name: q.fixed for q in spec.parameters}
         for q in spec.free:

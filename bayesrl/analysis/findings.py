@@ -16,7 +16,7 @@ from bayesrl.checks.bic_sensitivity import BicSensitivity, bic_sensitivity
 from bayesrl.checks.predictive.check import PredictiveCheck, predictive_check
 from bayesrl.comparison.by_person import alike_by_person
 from bayesrl.comparison.generalisation import Generalisation, generalisation
-from bayesrl.comparison.loo import Unit, compare, elpd, name_fits
+from bayesrl.comparison.loo import Unit, compare, elpd, name_fits, share_times
 from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlWarning
 from bayesrl.inference.fitting import fit as fit_model
@@ -118,6 +118,15 @@ class Analysis:
         return ("subject", "trial") if self.trials.n_subjects > 1 else ("trial",)
 
     @cached_property
+    def scores_times(self) -> bool:
+        """Whether response times are predicted too, which takes every model to have them."""
+        return share_times(self.fits.values())
+
+    def scores(self, model: str, unit: Unit = "subject") -> pd.DataFrame:
+        """Give a fit's `elpd`, on what all the fits have in common."""
+        return elpd(self.fits[model], unit, times=self.scores_times)
+
+    @cached_property
     def comparisons(self) -> dict[Unit, pd.DataFrame]:
         """`compare`'s tables, with each difference's 95% ``margin`` and whether it is ``clear``."""
         return {unit: self._compare(unit) for unit in self.units}
@@ -160,13 +169,18 @@ class Analysis:
     @cached_property
     def subject_elpd(self) -> pd.DataFrame:
         """Each subject's leave-subject-out score, by model."""
-        return pd.DataFrame({name: elpd(fit)["loo"] for name, fit in self.fits.items()})
+        return pd.DataFrame({name: self.scores(name)["loo"] for name in self.fits})
 
     @cached_property
     def mle(self) -> dict[str, pd.DataFrame]:
         """Each model's maximum-likelihood fits."""
         fits = self.fits.items()
         return {name: maximise(Inputs.of(f.hierarchy), f.settings.cores) for name, f in fits}
+
+    @property
+    def has_bic(self) -> bool:
+        """Whether the models' likelihoods are of the same data, so that BIC can compare them."""
+        return self.scores_times or not any(fit.model.timed for fit in self.fits.values())
 
     @cached_property
     def bic(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesrl.comparison.by_person import TIE, alike_by_person, alike_text, wins
+from bayesrl.comparison.by_person import TIE, TIMED_AND_NOT, alike_by_person, alike_text, wins
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
 from bayesrl.engine.evaluation import check_fittable
@@ -93,8 +93,9 @@ class BicSensitivity:
         if len(margins) == 1:
             return f"{lead}. There is no starting value or phase to vary."
         if self.robust:
+            every = "both" if len(margins) == 2 else f"all {len(margins)}"
             return (
-                f"{lead}. It leads under all {len(margins)} choices of starting value and phases, "
+                f"{lead}. It leads under {every} choices of starting value and phases, "
                 f"by {margins.min():.1f} to {margins.max():.1f}."
             )
         phases, start = margins.idxmin()
@@ -151,6 +152,8 @@ def bic_sensitivity(
         name: Inputs.of(build_hierarchy(trials, resolve(model, trials), structure))
         for name, (model, structure) in with_structures(models, formulas).items()
     }
+    if len({inputs.model.timed for inputs in named.values()}) > 1:
+        raise ModelError(TIMED_AND_NOT)
     variants = {AS_FITTED: named}
     for start in _default_starts(trials) if starts is None else starts:
         changed = {name: _starting_at(inputs, start) for name, inputs in named.items()}

@@ -93,6 +93,8 @@ class ModelFlags:
     fix: Annotated[Texts, _model("NAME=X", "Hold a parameter at a value: c=1.")] = None
     shared: Annotated[Texts, _model("NAME", "Fit one value for all subjects.")] = None
     range: Annotated[Texts, _model("NAME=X,Y", "Another range: c=0,3.")] = None
+    time_unit: Annotated[Text, _model("UNIT", "Of response times: s or ms.")] = None
+    deadline: Annotated[float | None, _model("X", "The seconds allowed for a response.")] = None
     prior: Annotated[Texts, _model("NAME=PRIOR", "Another prior: 'mu_c=Normal(-1, 1)'.")] = None
 
     def settings(self) -> dict[str, Any]:
@@ -108,6 +110,8 @@ class ModelFlags:
                 if start in (None, "fit", "offer")
                 else number(start, "--initial-value"),
                 "reward_scale": self.reward_scale,
+                "time_unit": self.time_unit,
+                "deadline": self.deadline,
                 "fixed": {name: number(value, "--fix") for name, value in fixed.items()},
                 "shared": split(self.shared),
                 "ranges": {n: [number(x, "--range") for x in split(v)] for n, v in ranges.items()},

@@ -14,7 +14,7 @@ def models(
     ] = None,
 ) -> None:
     """List the built-in models, or show one in detail."""
-    from bayesrl.modeling.choice import CHOICE_RULES
+    from bayesrl.modeling.choice_library import CHOICE_RULES
     from bayesrl.modeling.registry import get_model, list_models
 
     if name is not None:

@@ -9,6 +9,10 @@ from bayesrl.wording import listing
 
 # Scores this close are a tie: the optimiser promises no more.
 TIE = 2e-3
+TIMED_AND_NOT = (
+    "Some of these models have response times and some do not, so BIC cannot compare them. Give "
+    "models of one kind, or use compare, which scores the choices alone."
+)
 
 
 def alike_by_person(bic: pd.DataFrame, model: str) -> list[str]:

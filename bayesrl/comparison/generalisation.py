@@ -80,7 +80,7 @@ def generalisation(
 
     Each test choice is predicted from the person's real history, so values go on being learned,
     but no parameter is informed by a test choice. A person who is not in the training part is
-    predicted from the group.
+    predicted from the group. Response times inform a model that has them, and are not scored.
 
     Parameters
     ----------
@@ -178,7 +178,7 @@ def _log_scores(fitted: Fit, hierarchy: Hierarchy) -> np.ndarray:
     group, own = fitted.sampled(_DRAWS)
     effects = draw_effects(hierarchy, group, np.random.default_rng(fitted.settings.seed))
     effects[:, trials.subjects.get_indexer(fitted.trials.subjects)] = own
-    likelihood = hierarchy.likelihood()
+    likelihood = hierarchy.choices_alone().likelihood()
     totals = [
         logsumexp(likelihood.pointwise(s, effects[:, s]), 1) for s in range(trials.n_subjects)
     ]

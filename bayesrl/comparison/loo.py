@@ -1,20 +1,21 @@
 """Comparing fits by how well they would predict a new subject or a new trial."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from bayesrl.data.response_times import times_in_seconds
 from bayesrl.engine.facts import columns_read
 from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.results.new_subjects import NewSubjects
 from bayesrl.jit import thread_map
 from bayesrl.progress import substep
-from bayesrl.stats.elpd import good_k, pointwise_elpd
+from bayesrl.stats.elpd import good_k, partial_elpd, pointwise_elpd
 from bayesrl.stats.model_selection import group_model_selection
 
 type Unit = Literal["subject", "trial"]
@@ -27,12 +28,13 @@ _USABLE_ERROR = 0.5
 # out: from the first of these if their Pareto k is above 1/2, and otherwise, as k is noisy, the
 # second.
 _MOST_INFLUENCE, _HEAVY_K = (0.5, 1.0), 0.5
-_TRIAL_DRAWS = 2000
+# Choices without their times get fewer, as their probability may take an integral.
+_TRIAL_DRAWS, _CHOICE_DRAWS = 2000, 200
 _EQUAL_WEIGHTS = 1e-3
-_scored: WeakKeyDictionary[Fit, dict[str, pd.DataFrame]] = WeakKeyDictionary()
+_scored: WeakKeyDictionary[Fit, dict[tuple[str, bool], pd.DataFrame]] = WeakKeyDictionary()
 
 
-def elpd(fit: Fit, unit: Unit = "subject") -> pd.DataFrame:
+def elpd(fit: Fit, unit: Unit = "subject", *, times: bool = True) -> pd.DataFrame:
     """Score how well a fit predicts each subject or trial when that one is left out.
 
     Parameters
@@ -40,6 +42,9 @@ def elpd(fit: Fit, unit: Unit = "subject") -> pd.DataFrame:
     fit : Fit
     unit : {"subject", "trial"}
         See `compare`.
+    times : bool
+        For a model of response times: False scores the choices alone, with their times left out
+        too.
 
     Returns
     -------
@@ -53,9 +58,37 @@ def elpd(fit: Fit, unit: Unit = "subject") -> pd.DataFrame:
     if unit not in ("subject", "trial"):
         raise BayesrlError(f"unit must be 'subject' or 'trial', not {unit!r}.")
     scores = _scored.setdefault(fit, {})
-    if unit not in scores:
-        scores[unit] = subject_scores(fit) if unit == "subject" else _by_trial(fit)
-    return scores[unit].copy()
+    alone = fit.model.timed and not times
+    if (unit, alone) not in scores:
+        by_unit = subject_scores if unit == "subject" else _by_trial
+        scores[unit, alone] = _choices_alone(fit, unit) if alone else by_unit(fit)
+    return scores[unit, alone].copy()
+
+
+def _choices_alone(fit: Fit, unit: Unit) -> pd.DataFrame:
+    if unit == "subject":
+        subjects = fit.new_subjects
+        table, found = _judge(subjects.reweighted(), subjects.n_draws), subjects.choices_alone()
+    else:
+        whole, part = (x.likelihood() for x in (fit.hierarchy, fit.hierarchy.choices_alone()))
+        effects = fit.sampled(_CHOICE_DRAWS)[1]
+        scores = thread_map(
+            lambda s: partial_elpd(*(x.pointwise(s, effects[:, s]) for x in (whole, part))),
+            range(fit.trials.n_subjects),
+            fit.settings.cores,
+        )
+        table, found = elpd(fit, unit), tuple(np.hstack(scores)[:, fit.trials.scored])
+    return table.assign(
+        **dict(zip(("loo", "waic", "lppd", "integration_error"), found, strict=True))
+    )
+
+
+def share_times(fits: Collection[Fit]) -> bool:
+    """Tell whether all the fits model the same response times, so that those can be scored."""
+    if not all(fit.model.timed for fit in fits):
+        return False
+    times = [times_in_seconds(fit.trials, str(fit.model.time_unit), None) for fit in fits]
+    return all(np.allclose(own, times[0], equal_nan=True) for own in times)
 
 
 def subject_scores(fit: Fit, effort: int = 1) -> pd.DataFrame:
@@ -94,7 +127,9 @@ def _judge(table: pd.DataFrame, n_draws: int) -> pd.DataFrame:
     return table.assign(pareto_k=k, refitted=False, reliable=k <= good_k(n_draws))
 
 
-def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> pd.DataFrame:
+def compare(
+    fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject", *, times: bool = True
+) -> pd.DataFrame:
     """Rank fits of the same trials by expected log predictive density (elpd).
 
     Parameters
@@ -103,6 +138,9 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> 
     unit : {"subject", "trial"}
         ``"subject"`` predicts a new person from the group alone, with their parameters integrated
         out. ``"trial"`` predicts one more choice of a person whose other choices are known.
+    times : bool
+        Response times are scored only if every fit models the same ones. False scores the choices
+        alone even then.
 
     Returns
     -------
@@ -116,6 +154,7 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> 
           unreliable; see `elpd`.
         - ``integration_error``: the standard error that integration adds to ``elpd``.
         - ``converged``.
+        - ``scored``, if any fit models response times: "choices and times", or "choices alone".
         - ``frequency``, ``protected_exceedance``, for more than two fits compared by subject: each
           model's expected share of the population, and the probability that it is the most common
           (Stephan et al. 2009; Rigoux et al. 2014), with each subject's score as their evidence.
@@ -128,7 +167,8 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> 
         If the fits are of different data.
     """
     named = name_fits(fits)
-    scores = {name: elpd(fit, unit) for name, fit in named.items()}
+    times = times and share_times(named.values())
+    scores = {name: elpd(fit, unit, times=times) for name, fit in named.items()}
     if unit == "trial":
         # The same trials may have come from files with their rows in another order.
         scores = {name: score.reset_index(drop=True) for name, score in scores.items()}
@@ -137,6 +177,8 @@ def compare(fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject") -> 
     table = pd.DataFrame(rows, pd.Index(order, name="model"))
     table.insert(0, "rank", range(len(table)))
     table["converged"] = [named[name].converged for name in order]
+    if any(fit.model.timed for fit in named.values()):
+        table["scored"] = "choices and times" if times else "choices alone"
     if unit == "subject" and len(order) > 2:
         selection = group_model_selection(np.column_stack([scores[name]["loo"] for name in order]))
         table["frequency"] = selection.frequency

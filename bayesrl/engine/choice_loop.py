@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from bayesrl.engine.trial_loop import TrialLoop
+from bayesrl.engine.time_loop import TimeLoop
 from bayesrl.engine.vector_maths import I32, I64, VectorMaths
 from bayesrl.modeling.choice import TIE_TOLERANCE
 
 
-class ChoiceLoop(TrialLoop):
+class ChoiceLoop(TimeLoop):
     """Adds the softmax and the greedy choice.
 
     An option's *gap* is the log of its weight, relative to the best on offer. The best has weight
@@ -62,7 +62,7 @@ class ChoiceLoop(TrialLoop):
 
     def _each_probability(self) -> Iterator[tuple[Any, Any, Any]]:
         """Go through the offer's positions, each with its option and that one's probability."""
-        with self._sharing([self.program.logit]):
+        with self._weighing([self.program.logit]):
             highest, _, divisor = self._contest(self._offered(I64(0)))
             for position, option in self._each_offered():
                 weight = self._weight(self._gap(self._logit(option), highest), self.m, exact=True)
@@ -71,7 +71,7 @@ class ChoiceLoop(TrialLoop):
     def _pair_probabilities(self, threshold: Any) -> list[Any]:
         """Score two options with one exp; or, given a threshold for their gap, just decide."""
         b, m = self.b, self.m
-        with self._sharing([self.program.logit]):
+        with self._weighing([self.program.logit]):
             gap = m.sub(*(self._logit(self._offered(I64(i))) for i in (1, 0)))
         first = m.variable(m.select(m.test(gap, "<", threshold), 1, 0))
         wanted = b.extract_element(m.test(threshold, "==", 0), I32(0))

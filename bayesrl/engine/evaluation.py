@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.data.read import read_trials
+from bayesrl.data.response_times import check_has_times
 from bayesrl.data.trials import Trials
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.errors import BayesrlWarning, ModelError
@@ -22,7 +23,7 @@ NAN_ADVICE = "Look for 0 / 0, a log, root or power of a negative value, or a run
 def log_likelihood(
     trials: Any, model: ModelLike, parameters: Mapping[str, Any] | pd.DataFrame
 ) -> pd.Series:
-    """Give the log probability of each subject's choices.
+    """Give the log probability of each subject's choices, with their times if those are modelled.
 
     Parameters
     ----------
@@ -38,6 +39,8 @@ def log_likelihood(
         One entry a subject.
     """
     likelihood = Likelihood(read_trials(trials), get_model(model))
+    if likelihood.model.timed:
+        check_has_times(likelihood.trials, likelihood.model.name)
     subjects = likelihood.trials.subjects
     points = parameter_table(likelihood.model, parameters, subjects)
     totals = likelihood.totals(points[:, None])[:, 0]
@@ -84,6 +87,8 @@ def check_fittable(likelihood: Likelihood) -> None:
     The likelihood's inputs must be the free parameters on their own scale.
     """
     model = likelihood.model
+    if model.timed:
+        check_has_times(likelihood.trials, model.name)
     if model.choice.greedy and not likelihood.program.lapses and not model.choice.parameters:
         raise ModelError(
             "A greedy choice rule gives probability 0 to any choice but the best, so it cannot be "

@@ -5,8 +5,10 @@ import pandas as pd
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.data.reading.cells import match_key
+from bayesrl.data.response_times import longest_times, times_in_seconds
 from bayesrl.data.transitions import crossed
 from bayesrl.data.trials import Trials
+from bayesrl.engine.timing import IS_TIMED, LONGEST, RECORDED
 from bayesrl.errors import DataError, ModelError
 from bayesrl.modeling.expression import Expr, Leaf, Value, as_expr, leaf, leaves
 from bayesrl.modeling.maths import largest, maximum
@@ -16,6 +18,8 @@ from bayesrl.wording import listing
 # Columns that hold what followed from the choice, and where a rule finds them instead.
 _FOLLOW_THE_CHOICE = {"choice": "chosen", "reward": "reward", "gain": "gain", "loss": "loss"}
 _OFFERED = leaf("trial", "offered")
+# In seconds: how late a simulated contaminant can come, where no real times say.
+USUAL_LONGEST = 5.0
 
 
 class Facts:
@@ -27,6 +31,8 @@ class Facts:
         What stands for each of the model's placeholders that depend on the trials.
     gain : int or None
         The covariate that holds each trial's gain, where the reward alone does not give it.
+    times : ndarray or None
+        For a timed model, each row's response time in seconds, or NaN.
     """
 
     def __init__(self, model: Model, trials: Trials, covariates: np.ndarray) -> None:
@@ -41,6 +47,7 @@ class Facts:
         }
         if ("trial", "in_state") in used or model.perseveration:
             self.meanings["trial", "in_state"] = self._in_state()
+        self.times = self._add_times(model.time_unit) if model.timed and model.time_unit else None
         if trials.stage.max() == 1:
             self.meanings["trial", "stage"] = 1
         if ("trial", "gain") in used and trials.gain is None:
@@ -53,6 +60,21 @@ class Facts:
         self.covariates = np.column_stack([self.covariates, values])
         return leaf("covariate", self.covariates.shape[1] - 1)
 
+    def _add_times(self, unit: str) -> np.ndarray:
+        model, trials = self.model, self.trials
+        times = times_in_seconds(trials, unit, model.deadline)
+        timed = ~np.isnan(times)
+        own = np.nan_to_num(longest_times(trials, times), nan=USUAL_LONGEST)
+        stated, some = model.deadline or model.longest_time, 0 < timed.sum() < trials.scored.sum()
+        meanings = {
+            # A blank's stand-in is never scored, and only has to keep the slopes finite.
+            RECORDED: self.covariate(np.where(timed, times, 1)),
+            IS_TIMED: self.covariate(timed) if some else float(timed.any()),
+            LONGEST: stated or self.covariate(own),
+        }
+        self.meanings |= {(x.op, x.key): meaning for x, meaning in meanings.items()}
+        return times
+
     def _attribute(self, values: np.ndarray | list[bool] | list[int]) -> Expr:
         numbers = tuple(map(float, values))
         if len(set(numbers)) == 1:
@@ -62,7 +84,8 @@ class Facts:
         return leaf("attribute", self.attributes.index(numbers))
 
     def _check_needs(self) -> None:
-        trials, name, needs = self.trials, self.model.name, self.model.rule.needs
+        trials, name = self.trials, self.model.name
+        needs = self.model.rule.needs or self.model.choice.needs
         second = {pair.state for pair in trials.pairs if pair.stage == 2}
         if "two_steps" in needs and (trials.stage.max(), len(second)) != (2, 2):
             raise ModelError(
@@ -90,6 +113,13 @@ class Facts:
             blank = np.asarray(pd.isna(trials.table.get("state", 0))) & (trials.choice < 0)
             states = pd.Series(trials.state).mask(blank).groupby(np.cumsum(trials.new_episode))
             return self.covariate(states.transform("nunique").to_numpy().clip(1))
+        if kind == "count":
+            # A later stage's state follows from the choice.
+            same = [
+                np.cumsum(trials.new_episode),
+                np.where(trials.stage == 1, trials.state, -trials.stage),
+            ]
+            return self.covariate(pd.Series(trials.state).groupby(same).cumcount().to_numpy() + 1)
         if kind == "column":
             return self.covariate(self._numbers(name, trials.choice >= 0))
         codes, levels = pd.factorize(self._column(name))

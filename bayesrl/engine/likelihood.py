@@ -9,6 +9,7 @@ from threading import Lock
 import numpy as np
 
 from bayesrl.data.midpoints import has_separate_stakes, offer_midpoints
+from bayesrl.data.response_times import check_has_times, evident_unit
 from bayesrl.data.trials import Trials
 from bayesrl.engine import likelihood_loops as loops
 from bayesrl.engine.calls import BoundLoop, run_all
@@ -67,7 +68,7 @@ class Likelihood:
         if self.model.initial_value == BY_OFFER:
             midpoints = offer_midpoints(trials) if midpoints is None else midpoints
             links[INITIAL_VALUE] = facts.covariate(midpoints)
-        self.covariates = facts.covariates
+        self.covariates, self.times = facts.covariates, facts.times
         forgone = trials.outcomes is not None
         self.program = assemble(self.model, links, facts.meanings, forgone=forgone)
         if len(self.program.variables) * trials.n_options > MAX_STATE:
@@ -145,7 +146,7 @@ class Likelihood:
         return out[:, : points.shape[1]]
 
     def pointwise(self, subject: int, points: np.ndarray) -> np.ndarray:
-        """Give each choice's log probability, [trial, point]; 0 where none is scored."""
+        """Give each choice's log probability, with any time: [trial, point]; 0 if not scored."""
         return self._run(loops.PointwiseLoop, subject, points, (self._lengths[subject],), 0.0)
 
     def probabilities(self, subject: int, points: np.ndarray) -> np.ndarray:
@@ -169,6 +170,29 @@ class Likelihood:
         unscored = ~trials.scored[rows]
         choice[unscored] = trials.choice[rows][unscored, None]
         return choice, shares
+
+    def drawn_times(
+        self,
+        subject: int,
+        points: np.ndarray,
+        choice: np.ndarray,
+        shares: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Give [trial, point] in seconds, for what `drawn_choices` gave."""
+        offered, n = self._offered[self.trials.rows(subject)].T[: len(shares)], len(points)
+        out = self._room(points, (len(choice), 3), 0.5)
+        out[:, 0, :n], out[:, 2, :n] = choice, rng.random(choice.shape)
+        out[:, 1, :n] = (shares * (offered[..., None] == choice)).sum(axis=0)
+        run_all(self.bind(loops.DrawnTimeLoop), int(subject), points[None], out[None], LANES)
+        return np.where(self.timed_rows[self.trials.rows(subject), None], out[:, 2, :n], np.nan)
+
+    @cached_property
+    def timed_rows(self) -> np.ndarray:
+        """The rows for which a time is simulated: those that have one, or else all free choices."""
+        if self.times is None:
+            return np.zeros(len(self.trials), bool)
+        return self.trials.scored if np.isnan(self.times).all() else ~np.isnan(self.times)
 
     @cached_property
     def _offered(self) -> np.ndarray:
@@ -208,12 +232,15 @@ def _longest_episode(trials: Trials) -> int:
 
 
 def resolve(model: Model, trials: Trials, outcomes: np.ndarray | None = None) -> Model:
-    """State a model's reward scale and starting value, from the trials' ``outcomes[row, any]``.
+    """State a model's unit of time, reward scale and starting value.
 
-    By default those are the shown outcomes that a choice follows.
+    By default ``outcomes[row, any]`` are the shown outcomes that a choice follows.
     """
     if model.is_resolved:
         return model
+    if model.timed and model.time_unit is None:
+        check_has_times(trials, model.name)
+        model = replace(model, time_unit=evident_unit(trials))
     outcomes = trials.followed_outcomes if outcomes is None else outcomes
     unstated = model.initial_value is None and model.rule.initial_value is None
     if unstated and model.uses_initial_value and has_separate_stakes(trials, outcomes):

@@ -1,20 +1,37 @@
 """The trial loops that follow a person's own choices, one for each kind of output."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 
 from bayesrl.engine.choice_loop import ChoiceLoop
 from bayesrl.engine.vector_maths import I64, RoughMaths, VectorMaths
+from bayesrl.modeling.expression import Expr, leaf
+from bayesrl.modeling.maths import total
 
 # With lapses, a probability below this takes its own logarithm; the rest are multiplied together.
 _SMALLEST_FACTOR = 1e-9
 # A block keeps about this many gaps at most, so that they stay in the fastest cache.
 _MOST_GAPS = 256
+# Densities between that smallest factor and its reciprocal: this many have a normal product.
+_MOST_DENSITIES = 32
 
 
 class _ScoringLoop(ChoiceLoop):
+    def _at_free_choice(self) -> None:
+        for timed, score in ((True, self._score_with_time), (False, self._score_alone)):
+            if self._any_row(timed=timed):
+                with self._if_row(timed=timed):
+                    score()
+
+    def _score_with_time(self) -> None:
+        """Act on a free choice that has a response time."""
+
+    def _score_alone(self) -> None:
+        """Act on any other free choice."""
+
     def _log_probability(self, gap: Any, divisor: Any) -> Any:
         self.trial["log_share"] = self.m.sub(gap, self.m.log_of_normal(divisor))
         return self._evaluate([self.program.log_probability])[0]
@@ -41,6 +58,7 @@ class TotalLoop(_ScoringLoop):
         b, m = self.b, self.m
         self.weights = self.precision(b, m.width)
         self.factors = m if self.program.lapses else self.weights
+        self.direct = m.variable(1)
         size = self._block_size()
         self.gaps, self.own_gaps = (
             self.weights.array(size * self.dims.most_offered),
@@ -60,7 +78,10 @@ class TotalLoop(_ScoringLoop):
         # A denominator is at most the number of options on offer.
         most = max(2, self.dims.most_offered)
         step = -math.log2(_SMALLEST_FACTOR) if self.program.lapses else math.log2(most)
-        return max(1, min(int(self.factors.highest_exponent / step), _MOST_GAPS // most))
+        size = min(int(self.factors.highest_exponent / step), _MOST_GAPS // most)
+        return max(
+            1, min(size, _MOST_DENSITIES) if self.program.timing or self._by_weights else size
+        )
 
     def _kept(self) -> tuple[Any, Any]:
         """Point to this trial's array of gaps, and to the chosen option's gap."""
@@ -69,9 +90,56 @@ class TotalLoop(_ScoringLoop):
         gaps = b.gep(self.gaps, [b.mul(row, I64(self.dims.most_offered))])
         return gaps, b.gep(self.own_gaps, [row])
 
-    def _at_free_choice(self) -> None:
+    def _score_with_time(self) -> None:
+        b, m, timing = self.b, self.m, self.timing
+        with self._weighing([timing.density]):
+            (density,) = self._evaluate([timing.density])
+            large = m.test(density, ">", 1 / _SMALLEST_FACTOR)
+            self._multiply(
+                density,
+                b.or_(large, m.test(density, "<", _SMALLEST_FACTOR)),
+                lambda: self._evaluate([timing.log_density])[0],
+            )
+
+    @property
+    def _by_weights(self) -> bool:
+        """Whether the choice rule gives weights, which need no logarithm to be compared."""
+        return self.program.logit.op == "log"
+
+    def _score_weights(self) -> None:
+        b, m = self.b, self.m
+        own, whole, least = m.variable(0), m.variable(0), m.variable(0)
+        with self._weighing([self.program.logit]):
+            for _, option in self._each_offered():
+                (weight,) = self._evaluate(self.program.logit.args, option)
+                b.store(
+                    b.select(b.icmp_signed("==", option, self.choice), weight, b.load(own)), own
+                )
+                b.store(m.add(b.load(whole), weight), whole)
+                b.store(m.select(m.test(weight, "<", 0), weight, b.load(least)), least)
+            probability = self._with_lapses(m.div(b.load(own), b.load(whole)))
+            usual = b.and_(
+                m.test(probability, ">", _SMALLEST_FACTOR), m.test(b.load(least), "==", 0)
+            )
+            self._multiply(
+                probability,
+                b.not_(usual),
+                lambda: self._log_probability(*self._contest(self.choice)[1:]),
+            )
+
+    def _multiply(self, value: Any, extreme: Any, logarithm: Callable[[], Any]) -> None:
+        factor = self._factor(value, extreme, logarithm)
+        self.b.store(self.m.mul(self.b.load(self.direct), factor), self.direct)
+
+    def _score_alone(self) -> None:
+        if self._by_weights:
+            self._score_weights()
+        else:
+            self._keep_gaps()
+
+    def _keep_gaps(self) -> None:
         gaps, own = self._kept()
-        with self._sharing([self.program.logit]):
+        with self._weighing([self.program.logit]):
             gap = self._rank(self.choice, gaps, self.weights)[1]
         if self.program.lapses:
             self.b.store(gap, own)
@@ -80,9 +148,14 @@ class TotalLoop(_ScoringLoop):
 
     def _score_block(self, end: Any) -> None:
         b, m, product = self.b, self.m, self.factors.variable(1)
+        if self._any_row(timed=True) or self._by_weights:
+            self._accumulate(m.log_of_normal(b.load(self.direct)))
+            b.store(m.vector(1), self.direct)
+        if self._by_weights or not self._any_row(timed=False):
+            return
         for t in self._range(end, self.start):
             self._go_to(t)
-            with self._if_chosen(), self._if_free():
+            with self._if_chosen(), self._if_free(), self._if_row(timed=False):
                 gaps, own = self._kept()
                 factor = self._divisor(gaps, self.weights)
                 if self.program.lapses:
@@ -92,14 +165,21 @@ class TotalLoop(_ScoringLoop):
         self._accumulate(log if self.program.lapses else b.fneg(log))
 
     def _factor_with_lapses(self, gap: Any, divisor: Any) -> Any:
-        b, m, weights = self.b, self.m, self.weights
+        m, weights = self.m, self.weights
         share = weights.div(self._weight(weights.convert(gap), weights), divisor)
         probability = self._with_lapses(m.convert(share))
-        factor, tiny = m.variable(probability), m.test(probability, "<", _SMALLEST_FACTOR)
-        lanes = ir.IntType(m.width)
-        with b.if_then(b.icmp_unsigned("!=", b.bitcast(tiny, lanes), lanes(0)), likely=False):
-            self._accumulate(m.select(tiny, self._log_probability(gap, m.convert(divisor)), 0))
-            b.store(m.select(tiny, 1, probability), factor)
+        tiny = m.test(probability, "<", _SMALLEST_FACTOR)
+        return self._factor(
+            probability, tiny, lambda: self._log_probability(gap, m.convert(divisor))
+        )
+
+    def _factor(self, value: Any, extreme: Any, logarithm: Callable[[], Any]) -> Any:
+        """Give a product's next factor; in lanes where it is extreme, add its logarithm instead."""
+        b, m = self.b, self.m
+        factor, lanes = m.variable(value), ir.IntType(m.width)
+        with b.if_then(b.icmp_unsigned("!=", b.bitcast(extreme, lanes), lanes(0)), likely=False):
+            self._accumulate(m.select(extreme, logarithm(), 0))
+            b.store(m.select(extreme, 1, value), factor)
         return b.load(factor)
 
     def _accumulate(self, term: Any) -> None:
@@ -115,8 +195,12 @@ class RoughTotalLoop(TotalLoop):
 class PointwiseLoop(_ScoringLoop):
     """Writes each choice's log probability, and nothing on a missed or forced trial."""
 
-    def _at_free_choice(self) -> None:
-        with self._sharing([self.program.logit]):
+    def _score_with_time(self) -> None:
+        with self._weighing([self.timing.log_density]):
+            self._write(self._evaluate([self.timing.log_density])[0])
+
+    def _score_alone(self) -> None:
+        with self._weighing([self.program.logit]):
             self._write(self._log_probability(*self._contest(self.choice)[1:]))
 
 
@@ -133,6 +217,29 @@ class ProbabilityLoop(_ScoringLoop):
     def _at_free_choice(self) -> None:
         for position, _, probability in self._each_probability():
             self._write(probability, self.b.mul(position, self.n_trials))
+
+
+class DrawnTimeLoop(ChoiceLoop):
+    """Draws times for other choices than those made, after the person's real history.
+
+    ``out`` is [trial, field, lane]: an option, its probability, and a uniform random number, which
+    the time replaces.
+    """
+
+    every_option = True
+
+    def _at_free_choice(self) -> None:
+        b, made = self.b, self.choice
+        rows = (b.add(b.mul(self.t, I64(3)), I64(i)) for i in range(3))
+        places = [self._lanes(self.out, b.mul(row, self.stride)) for row in rows]
+        self.choice, probability, uniform = (b.load(place, align=8) for place in places)
+        b.store(self._draw_time(uniform, probability), places[2], align=8)
+        self.choice = made
+
+    def _read(self, node: Expr, option: Any) -> Any:
+        if node.op == "chosen_variable" and self.choice.type != I64:
+            return self._reduce(total(leaf("variable", node.key), leaf("trial", "chosen")))
+        return super()._read(node, option)
 
 
 class LatentLoop(_ScoringLoop):

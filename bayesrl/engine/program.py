@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from bayesrl.modeling.choice import learn_habit, log_with_lapses, with_lapses
+from bayesrl.engine.timing import TimeSteps, time_steps
+from bayesrl.modeling.choice import BIAS, MASS, VALUE, learn_habit, log_with_lapses, with_lapses
 from bayesrl.modeling.expression import (
     Expr,
     Leaf,
@@ -21,7 +22,7 @@ from bayesrl.modeling.expression import (
     reductions,
     substitute,
 )
-from bayesrl.modeling.maths import of_chosen, where
+from bayesrl.modeling.maths import log, of_chosen, where
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.rule import INITIAL_VALUE
 from bayesrl.modeling.trial import AFTER_CHOICE, placeholders
@@ -47,6 +48,8 @@ class Program:
     probability, log_probability : Expr
         An option's, from ``trial.share`` or ``trial.log_share``: that before any lapses.
     greedy : bool
+    timing : TimeSteps or None
+        Under a timed choice rule.
     tables : list of list of Expr
         The steps that ``entry`` placeholders stand for; see `tabulate`.
     """
@@ -61,13 +64,14 @@ class Program:
     probability: Expr
     log_probability: Expr
     greedy: bool
+    timing: TimeSteps | None = None
     tables: list[list[Expr]] = field(default_factory=list)
 
     @property
     def expressions(self) -> list[Expr]:
         """Every step outside the tables."""
         single = [self.value, self.error, self.logit, self.probability, self.log_probability]
-        return [*self.start, *self.chosen, *self.unchosen, *single]
+        return [*self.start, *self.chosen, *self.unchosen, *single, *(self.timing or ())]
 
     @property
     def with_tables(self) -> list[Expr]:
@@ -78,7 +82,7 @@ class Program:
         """Copy with other steps in the place of `expressions`."""
         n = len(self.variables)
         start, chosen, unchosen = (list(steps[i * n : (i + 1) * n]) for i in range(3))
-        value, error, logit, probability, log_probability = steps[3 * n :]
+        value, error, logit, probability, log_probability, *timing = steps[3 * n :]
         return replace(
             self,
             start=start,
@@ -89,6 +93,7 @@ class Program:
             logit=logit,
             probability=probability,
             log_probability=log_probability,
+            timing=TimeSteps(*timing) if timing else None,
         )
 
     def given(self, known: Mapping[Leaf, Value]) -> "Program":
@@ -185,13 +190,19 @@ def assemble(
     ``input`` and ``covariate`` placeholders. By default the inputs are the free parameters.
     ``meanings`` are those of `Facts`. ``forgone`` says whether unchosen outcomes are ever shown.
     """
-    rule, logit = model.rule, model.logit
+    rule, bias = model.rule, model.bias
     p = placeholders("p", "parameter", [parameter.name for parameter in model.parameters])
     start, update = dict(rule.start), dict(rule.update)
     if model.perseveration:
         habit = leaf("variable", _HABIT)
         start[_HABIT], update[_HABIT] = as_expr(0), learn_habit(habit, p)
-        logit = logit + p.stickiness * habit
+        bias = bias + p.stickiness * habit
+    choice = model.choice.given({(VALUE.op, VALUE.key): rule.value, (BIAS.op, BIAS.key): bias})
+    if not model.timed:
+        logit = choice.logit + bias
+    else:
+        # A closed form is the probability of a response at any time, not by the deadline.
+        logit = log(MASS) if model.deadline else choice.logit
 
     values: dict[str, Value] = {q.name: leaf("input", i) for i, q in enumerate(model.free)}
     values = {INITIAL_VALUE: leaf("setting", INITIAL_VALUE)} | values | dict(links or {})
@@ -205,9 +216,7 @@ def assemble(
     if _varies([as_expr(values[INITIAL_VALUE])]):
         _keep_own_start(start, update)
 
-    value, error, logit, lapse = substitute(
-        [rule.value, rule.error, logit, model.choice.lapse], known
-    )
+    value, error, logit, lapse = substitute([rule.value, rule.error, logit, choice.lapse], known)
     starts = substitute(list(start.values()), {("trial", "in_state"): 1})
     program = Program(
         variables=tuple(start),
@@ -219,8 +228,11 @@ def assemble(
         logit=for_option([logit], {("trial", "offered"): 1})[0],
         probability=with_lapses(leaf("trial", "share"), lapse),
         log_probability=log_with_lapses(leaf("trial", "log_share"), lapse),
-        greedy=model.choice.greedy,
+        greedy=choice.greedy,
     )
+    if model.timed:
+        timing = TimeSteps(*substitute(time_steps(choice, model.deadline), known))
+        program = replace(program, timing=timing)
     return program.with_expressions(_merged(program.expressions))
 
 

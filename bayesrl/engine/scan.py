@@ -11,8 +11,10 @@ import pytensor.tensor as pt
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.program import settings_of
 from bayesrl.engine.starts import first_offers
+from bayesrl.engine.timing import LEAST_MASS, NODE, quadrature
 from bayesrl.modeling.choice import TIE_TOLERANCE
 from bayesrl.modeling.expression import REDUCTIONS, Expr, evaluate, leaves
+from bayesrl.modeling.maths import where
 
 
 def operate(shape: tuple[int, int], op: str, *args: Any) -> Any:
@@ -22,12 +24,14 @@ def operate(shape: tuple[int, int], op: str, *args: Any) -> Any:
     if op in REDUCTIONS:
         quantity, met = (pt.zeros(shape) + x for x in args)
         if op == "sum":
-            return pt.switch(pt.neq(met, 0), quantity, 0.0).sum(axis=1, keepdims=True)
+            return pt.switch(pt.neq(met, 0), quantity, 0.0).sum(axis=-1, keepdims=True)
         # PyTensor's own max adds up the slopes of all that tie, so one of them is picked.
         candidates = pt.switch(pt.neq(met, 0), quantity, -np.inf)
-        best = pt.eq(candidates.argmax(axis=1, keepdims=True), np.arange(shape[1]))
-        found = pt.switch(best, candidates, 0.0).sum(axis=1, keepdims=True)
+        best = pt.eq(candidates.argmax(axis=-1, keepdims=True), np.arange(shape[1]))
+        found = pt.switch(best, candidates, 0.0).sum(axis=-1, keepdims=True)
         return pt.switch(pt.isinf(found), 0.0, found)
+    if op == "mills":
+        return np.sqrt(np.pi / 2) * pt.erfcx(args[0] / np.sqrt(2))
     if op == "ndtr":
         return 0.5 * pt.erfc(-args[0] / np.sqrt(2))
     return getattr(pt, "true_div" if op == "div" else op)(*args).astype("float64")
@@ -129,6 +133,19 @@ def scan_log_likelihood(
         own = {key: x for (op, key), x in values.items() if op == "at_start"}
         return [pt.zeros(shape) + variable for variable in replay(program.start, values | own)]
 
+    def score(now: dict[tuple[str, Any], Any]) -> Any:
+        if timing := program.timing:
+            nodes, weights = (x[:, None, None] for x in quadrature())
+            (terms,) = replay([timing.integrand], now | {(NODE.op, NODE.key): pt.constant(nodes)})
+            now["trial", "mass"] = (terms * weights).sum(axis=0) + LEAST_MASS
+        logit = pt.zeros(shape) + replay([program.logit], now)[0]
+        chosen, offered = now["trial", "chosen"], now["trial", "offered"]
+        now["trial", "log_share"] = _log_share(logit, chosen, offered, program.greedy)
+        alone = program.log_probability
+        return replay(
+            [where(timing.is_timed, timing.log_density, alone) if timing else alone], now
+        )[0]
+
     def step(*arguments: Any) -> list[Any]:
         given = iter(arguments)
         now = fixed | {key: next(given) for key in series}
@@ -143,13 +160,7 @@ def scan_log_likelihood(
             pick = pt.switch(played, chosen, np.eye(1, shape[1]))
             now["chosen_variable", name] = (pick * variable).sum(axis=1, keepdims=True)
 
-        logit = pt.zeros(shape) + replay([program.logit], now)[0]
-        now["trial", "log_share"] = _log_share(
-            logit, chosen, now["trial", "offered"], program.greedy
-        )
-        log_probability = pt.switch(
-            now["trial", "scored"], replay([program.log_probability], now)[0], 0.0
-        )
+        log_probability = pt.switch(now["trial", "scored"], score(now), 0.0)
         updates = zip(
             replay(program.chosen, now), replay(program.unchosen, now), state, strict=True
         )

@@ -50,8 +50,14 @@ def differentiate(program: Program, n_inputs: int) -> Program:
     def doubled(steps: list[Expr]) -> list[Expr]:
         return [*steps, *(slopes[id(step)] for step in steps)]
 
+    if timing := program.timing:
+        timing = timing._replace(
+            integrand_slope=slopes[id(timing.integrand)],
+            log_density_slope=slopes[id(timing.log_density)],
+        )
     return replace(
         program,
+        timing=timing,
         variables=(*program.variables, *(_SLOPE_OF + name for name in program.variables)),
         start=doubled(program.start),
         chosen=doubled(program.chosen),
@@ -64,7 +70,8 @@ def differentiate(program: Program, n_inputs: int) -> Program:
 def _of_placeholder(node: Expr, n_inputs: int) -> Value:
     if node.op == "input":
         return leaf("input", n_inputs + node.key)
-    if node.op in ("variable", "chosen_variable") or node.is_leaf("trial", "log_share"):
+    from_the_loop = node.op == "trial" and node.key in ("log_share", "mass")
+    if node.op in ("variable", "chosen_variable") or from_the_loop:
         return leaf(node.op, _SLOPE_OF + node.key)
     return 0
 
@@ -91,6 +98,7 @@ def _of_step(node: Expr, da: Expr, db: Value = 0, dc: Value = 0) -> Value:
         "exp": node,
         "log": 1 / a,
         "sqrt": 0.5 / node,
+        "mills": a * node - 1,
         "abs": (a > 0) - (a < 0),
         "ndtr": exp(-0.5 * a * a) / math.sqrt(2 * math.pi),
     }
@@ -110,12 +118,21 @@ class SlopeLoop(PointwiseLoop):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments, lanes=self.lanes)  # type: ignore[misc]
 
-    def _at_free_choice(self) -> None:
+    def _score_with_time(self) -> None:
+        steps = [self.timing.log_density, self.timing.log_density_slope]
+        with self._weighing(steps):
+            self._write_both(steps)
+
+    def _write_both(self, steps: list[Expr]) -> None:
+        for field, value in enumerate(self._evaluate(steps)):
+            self._write(value, I64(field), 2)
+
+    def _score_alone(self) -> None:
         b, m, steps = self.b, self.m, [self.program.logit, self.program.value]
         # Every lane has the same logits, so the softmax is worked out on one.
         one = VectorMaths(b, 1)
         logits, leads = one.array(self.dims.most_offered), m.array(self.dims.most_offered)
-        with self._sharing(steps):
+        with self._weighing(steps):
             logit, own_slope = self._evaluate(steps, self.choice)
             own = one.vector(_first(b, logit))
             highest = one.variable(own)
@@ -139,10 +156,7 @@ class SlopeLoop(PointwiseLoop):
         self.trial[_SLOPE_OF + "log_share"] = m.mul(
             b.load(lead), _first(b, one.div(1, b.load(divisor)))
         )
-        for field, value in enumerate(
-            self._evaluate([self.program.log_probability, self.program.error])
-        ):
-            self._write(value, I64(field), 2)
+        self._write_both([self.program.log_probability, self.program.error])
 
 
 def _first(builder: Any, vector: Any) -> Any:

@@ -17,7 +17,7 @@ from bayesrl.engine.program import Program, is_constant
 from bayesrl.modeling.expression import REDUCTIONS, Expr, Leaf, evaluate, leaf, nodes
 
 # Anything else takes no longer to work out than to look up.
-_COSTLY = ("exp", "log", "pow", "ndtr", "sqrt", "div")
+_COSTLY = ("exp", "log", "pow", "ndtr", "mills", "sqrt", "div")
 # With more entries than this for each trial, a table of fewer columns may save more.
 _MOST_ENTRIES_A_TRIAL = 0.75
 # Tables live on a thread's stack, at 64 bytes a number.

@@ -255,7 +255,7 @@ class TrialLoop:
                 owner = option if kind == "variable" else self.choice
                 return b.load(self._variable(owner, self.program.variables.index(name)))
             case "attribute", index:
-                return b.load(b.gep(self._attribute(index), [I64(0), option]))
+                return self._constant(f"attribute{index}", dims.attributes[index], option)
             case "trial", "stage":
                 return self._code(column.STAGE)
             case "trial", "gain":
@@ -276,10 +276,11 @@ class TrialLoop:
                 return 1 if dims.all_offered else self._is_offered(option)
         return self.trial[node.key]
 
-    def _attribute(self, index: int) -> Any:
-        numbers, name = self.dims.attributes[index], f"attribute{index}"
-        array = ir.Constant(ir.ArrayType(F64, len(numbers)), numbers)
-        return self.b.module.globals.get(name) or cgutils.global_constant(self.b, name, array)
+    def _constant(self, name: str, numbers: Any, index: Any) -> Any:
+        """Look up one of some numbers that are compiled in."""
+        b, array = self.b, ir.Constant(ir.ArrayType(F64, len(numbers)), list(map(float, numbers)))
+        table = b.module.globals.get(name) or cgutils.global_constant(b, name, array)
+        return b.load(b.gep(table, [I64(0), index]))
 
     def _is_offered(self, option: Any) -> Any:
         b = self.b

@@ -190,11 +190,17 @@ class VectorMaths:
     def ndtr(self, z: Any) -> Any:
         """Apply the standard normal distribution function."""
         x = self.abs(z)
+        tail = self.mul(self._scaled_tail(x), self.exp(self.mul(self.mul(x, x), -0.5)))
+        return self.select(self.test(z, "<", 0), tail, self.sub(1, tail))
+
+    def mills(self, x: Any) -> Any:
+        """Give Mills's ratio of the normal tail to the normal density, for x ≥ 0."""
+        return self.mul(self._scaled_tail(x), math.sqrt(2 * math.pi))
+
+    def _scaled_tail(self, x: Any) -> Any:
         inverse = self.div(1, self.add(x, _TAIL_CENTRE))
         t = self.add(self.mul(inverse, -2 * _TAIL_CENTRE), 1)
-        density = self.exp(self.mul(self.mul(x, x), -0.5))
-        tail = self.mul(self.mul(self._polynomial(_tail_polynomial(), t), inverse), density)
-        return self.select(self.test(z, "<", 0), tail, self.sub(1, tail))
+        return self.mul(self._polynomial(_tail_polynomial(), t), inverse)
 
     def _polynomial(self, coefficients: Sequence[float], x: Any) -> Any:
         """Pair terms up (Estrin's scheme): Horner's one long chain would leave the CPU waiting."""

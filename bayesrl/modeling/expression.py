@@ -16,7 +16,7 @@ from bayesrl.errors import ModelError
 # These take a quantity and a condition, both of one option, and combine all that meet it.
 REDUCTIONS = ("sum", "max")
 ARITY = {
-    **dict.fromkeys(["exp", "log", "sqrt", "abs", "ndtr"], 1),
+    **dict.fromkeys(["exp", "log", "sqrt", "abs", "ndtr", "mills"], 1),
     **dict.fromkeys(["add", "sub", "mul", "div", "pow", "lt", "le", "eq"], 2),
     **dict.fromkeys(REDUCTIONS, 2),
     "where": 3,
@@ -130,6 +130,8 @@ def apply(op: str, *operands: Any) -> Expr:
         return last
     if op in _EXACT and first.op == last.op == "number":
         return as_expr(_EXACT[op](first.key, last.key))
+    if op == "exp" and first.is_leaf("number", 0):
+        return as_expr(1)
     if op in REDUCTIONS and (first.is_leaf("number", 0) or last.is_leaf("number", 0)):
         return as_expr(0)
     if op == "mul" and (first.is_leaf("number", 0) or last.is_leaf("number", 0)):
@@ -224,8 +226,19 @@ def common_steps(roots: Sequence[Expr]) -> list[Expr]:
     return [*found.values(), *(root for root in roots if id(root) not in own)]
 
 
+def steps_without(roots: Sequence[Expr], op: str, key: Any) -> list[Expr]:
+    """Find the largest steps behind the roots, and within their sums, that lack a placeholder."""
+    reading: set[int] = set()
+    found: dict[int, Expr] = {}
+    for node in nodes(roots):
+        if node.is_leaf(op, key) or any(id(arg) in reading for arg in node.args):
+            reading.add(id(node))
+            found |= {id(arg): arg for arg in node.args if id(arg) not in reading}
+    return list(found.values())
+
+
 def _is_an_options_own(node: Expr) -> bool:
-    marks = ("chosen", "offered", "in_state", "shown", "outcome")
+    marks = ("chosen", "offered", "in_state", "shown", "outcome", "mass", "slope of mass")
     return node.op in ("variable", "trait", "attribute") or (
         node.op == "trial" and node.key in marks
     )

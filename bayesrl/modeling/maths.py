@@ -11,7 +11,7 @@ from bayesrl.modeling.expression import (
     leaves,
 )
 
-__all__ = ["exp", "log", "maximum", "minimum", "sigmoid", "sign", "sqrt", "where"]
+__all__ = ["exp", "log", "maximum", "minimum", "normal_cdf", "sigmoid", "sign", "sqrt", "where"]
 __all__ += ["largest", "mean", "of_chosen", "smallest", "softmax", "total"]
 
 
@@ -33,6 +33,11 @@ def log(x: Value) -> Expr:
 def sqrt(x: Value) -> Expr:
     """Take the square root."""
     return apply("sqrt", x)
+
+
+def normal_cdf(x: Value) -> Expr:
+    """Apply the standard normal distribution function."""
+    return apply("ndtr", x)
 
 
 def minimum(a: Value, b: Value) -> Expr:

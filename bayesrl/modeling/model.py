@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from numbers import Real
 from typing import Literal
 
 import numpy as np
 
 from bayesrl.arguments import refuse_unknown
+from bayesrl.data.response_times import PER_SECOND, TimeUnit
 from bayesrl.errors import ModelError
-from bayesrl.modeling.choice import CHOICE_RULES, PERSEVERATION, SIDE_BIAS, VALUE, ChoiceRule
-from bayesrl.modeling.expression import Expr, leaf, leaves, substitute
+from bayesrl.modeling.choice import BIAS, PERSEVERATION, SIDE_BIAS, ChoiceRule
+from bayesrl.modeling.choice_library import CHOICE_RULES
+from bayesrl.modeling.expression import Expr, leaf, leaves
 from bayesrl.modeling.parameters import Parameter, check_prior, is_number
 from bayesrl.modeling.priors import Prior
 from bayesrl.modeling.rule import BY_OFFER, INITIAL_VALUE, Rule
 from bayesrl.modeling.trial import POSITION
 from bayesrl.stats.rewards import middle_reward, ordinary, typical_gap
 
+# A longer deadline was stated in milliseconds.
+_MOST_SECONDS = 120
 _GROUP_LEVEL = ("mu_", "sigma_", "effect_", "correlation")
 
 
@@ -41,6 +46,9 @@ class Model:
     priors: Mapping[str, Prior] = field(default_factory=dict)
     description: str = ""
     side_bias: bool = False
+    time_unit: TimeUnit | None = None
+    deadline: float | None = None
+    longest_time: float | None = None
     parameters: tuple[Parameter, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -87,9 +95,27 @@ class Model:
         scale = self.reward_scale
         if scale is not None and not (is_number(scale) and scale > 0):
             raise ModelError("reward_scale, which divides the rewards, must be a number above 0.")
+        self._check_times()
         for name, ends in self.ranges.items():
             if np.shape(ends) != (2,) or not all(x is None or isinstance(x, Real) for x in ends):
                 raise ModelError(f"The range of {name} must be two numbers, such as (0, 1).")
+
+    def _check_times(self) -> None:
+        if self.time_unit is not None:
+            refuse_unknown([str(self.time_unit)], PER_SECOND, "time_unit cannot be", ModelError)
+        for name in ("deadline", "longest_time"):
+            if (seconds := getattr(self, name)) is not None:
+                if not (is_number(seconds) and 0 < seconds <= _MOST_SECONDS):
+                    raise ModelError(
+                        f"{name} must be in seconds, above 0 and up to {_MOST_SECONDS}."
+                    )
+                object.__setattr__(self, name, float(seconds))
+        biased = self.perseveration or not self.bias.is_leaf("number", 0)
+        if self.timed and biased and (BIAS.op, BIAS.key) not in leaves(self.choice.expressions):
+            raise ModelError(
+                f"{self.name} has a bias or perseveration, which {self.choice.name} would ignore. "
+                "Let it read trial.bias."
+            )
 
     def _check_names(self, names: list[str]) -> None:
         if twice := [name for name in names if names.count(name) > 1]:
@@ -121,23 +147,30 @@ class Model:
             shared=parameter.shared or name in self.shared,
         )
 
-    @property
+    @cached_property
     def choice(self) -> ChoiceRule:
         """The choice rule."""
         rule = self.choice_rule
-        return rule if isinstance(rule, ChoiceRule) else CHOICE_RULES[rule]
+        rule = rule if isinstance(rule, ChoiceRule) else CHOICE_RULES[rule]
+        # Words such as drift have another meaning in some learning rules.
+        taken = {p.name for p in self.rule.parameters} & {p.name for p in rule.parameters}
+        return rule.renamed({x: f"{rule.name}_{x}" for x in taken}) if rule.timing else rule
 
     @property
-    def logit(self) -> Expr:
-        """The log of an option's weight in the choice, before any perseveration."""
-        (logit,) = substitute([self.choice.logit], {(VALUE.op, VALUE.key): self.rule.value})
+    def timed(self) -> bool:
+        """Whether it models response times too."""
+        return self.choice.timing is not None
+
+    @property
+    def bias(self) -> Expr:
+        """An option's pull apart from its value, in log odds, before any perseveration."""
         side = leaf("parameter", SIDE_BIAS.name) * (POSITION == 0) if self.side_bias else 0
-        return logit + self.rule.bias + side
+        return self.rule.bias + side
 
     @property
     def expressions(self) -> list[Expr]:
         """All that the model has recorded."""
-        return [*self.rule.expressions, self.logit]
+        return [*self.rule.expressions, *self.choice.expressions, self.bias]
 
     @property
     def free(self) -> tuple[Parameter, ...]:
@@ -158,7 +191,8 @@ class Model:
     def is_resolved(self) -> bool:
         """Whether no setting is left for the data to decide."""
         open_range = self.initial_value == "fit" and INITIAL_VALUE not in self.ranges
-        return not (self.reward_scale is None or self.initial_value is None or open_range)
+        unstated = self.reward_scale is None or self.initial_value is None
+        return not (unstated or open_range or (self.timed and self.time_unit is None))
 
     def resolve(self, rewards: np.ndarray) -> Model:
         """Fill in the settings that depend on the data.
@@ -192,6 +226,8 @@ class Model:
         lines.append(f"  starting value: {self.initial_value_text}")
         scale = f"{self.reward_scale:g}" if self.reward_scale else "their typical gap"
         lines.append(f"  rewards divided by: {scale}")
+        if self.timed:
+            lines.append(f"  response times: {self.times_text}")
         for p in self.parameters:
             unresolved = p.name == INITIAL_VALUE and p.name not in self.ranges
             span = "the range of the rewards" if unresolved else p.range_text
@@ -204,6 +240,15 @@ class Model:
                 if not unresolved:
                     lines.append(f"    so before any data, {p.implied_text}")
         return "\n".join(lines)
+
+    @property
+    def times_text(self) -> str:
+        """How response times are read, as it is printed."""
+        unit = {"s": "seconds", "ms": "milliseconds", None: "the evident unit"}[self.time_unit]
+        limit = self.deadline or self.longest_time
+        longest = f"{limit:g} s" if limit else "each person's longest"
+        cut = ", and conditional on that deadline" if self.deadline else ""
+        return f"read in {unit}, with contaminants uniform from 0 to {longest}{cut}"
 
     @property
     def initial_value_text(self) -> str:

@@ -11,7 +11,8 @@ from typing import Any
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
-from bayesrl.modeling.choice import CHOICE_RULES, ChoiceRule
+from bayesrl.modeling.choice import ChoiceRule
+from bayesrl.modeling.choice_library import CHOICE_RULES
 from bayesrl.modeling.mistakes import pointing_into
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.rule import Rule
@@ -64,6 +65,13 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
         priors : dict of str to Prior or str
             Other priors: on a parameter's own scale, as ``{"alpha": "Beta(1.1, 1.1)"}``, or on the
             group level, as ``{"sigma_c": "HalfNormal(0.5)"}``.
+        time_unit : {"s", "ms"}
+            Of the response times, where it is not evident.
+        deadline : float
+            The seconds after which the task took no response.
+        longest_time : float
+            The seconds up to which contaminant responses come. The default is each subject's
+            longest.
         name : str
             What results call the model.
         description : str

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
-from bayesrl.modeling.choice import ChoiceRule
+from bayesrl.modeling.choice import ChoiceRule, Timing
 from bayesrl.modeling.expression import decode, encode
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.parameters import Parameter, is_number
@@ -72,14 +72,15 @@ def _parameters_to_data(parameters: Iterable[Parameter]) -> list[dict[str, Any]]
 def _choice_to_data(rule: str | ChoiceRule) -> Any:
     if isinstance(rule, str):
         return rule
-    parameters, arithmetic = _parameters_to_data(rule.parameters), encode([rule.logit, rule.lapse])
-    return [rule.name, rule.description, parameters, arithmetic, rule.greedy]
+    parameters, arithmetic = _parameters_to_data(rule.parameters), encode(rule.expressions)
+    return [rule.name, rule.description, parameters, arithmetic, rule.greedy, rule.needs]
 
 
 def _choice_from_data(data: Any) -> str | ChoiceRule:
     if isinstance(data, str):
         return data
-    name, description, parameters, arithmetic, greedy = data
-    logit, lapse = decode(arithmetic)
+    name, description, parameters, arithmetic, greedy, *needs = data
+    logit, lapse, *timed = decode(arithmetic)
     declared = tuple(Parameter(**parameter) for parameter in parameters)
-    return ChoiceRule(name, description, declared, logit, lapse, greedy)
+    timing = Timing(*timed) if timed else None
+    return ChoiceRule(name, description, declared, logit, lapse, greedy, timing, *needs)

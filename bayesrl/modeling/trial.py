@@ -91,7 +91,7 @@ BEFORE_CHOICE = Names(
         "by_position": _by_position,
         "usual_state": leaf("trait", ("usual_state",)),
     }
-    | {name: leaf("fact", (name,)) for name in ("n_states", "reward_scale")},
+    | {name: leaf("fact", (name,)) for name in ("n_states", "count", "reward_scale")},
 )
 _OUTCOME = ("chosen", "reward", "feedback", "shown", "outcome", "gain")
 AFTER_CHOICE = Names(

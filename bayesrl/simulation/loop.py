@@ -14,7 +14,7 @@ from bayesrl.modeling.expression import Expr, leaf
 # Each trial waits for the one before, so only more lanes keep the processor busy.
 PLAYERS = 32
 # A trial's fields. The last two come again, in turn, for each place; and gains follow them all.
-UNIFORM, THRESHOLD, BRANCH, CHOSEN, OUTCOME, PROBABILITY = range(6)
+UNIFORM, THRESHOLD, BRANCH, CHOSEN, TIME, OUTCOME, PROBABILITY = range(7)
 
 
 def first_gain(n_places: int) -> int:
@@ -33,7 +33,8 @@ class SimulationLoop(ChoiceLoop):
     It reads a uniform random number and what each offered option would pay. It writes their
     probabilities and the place chosen. A missed trial is passed over, and a forced one keeps its
     choice. Where the probabilities are not wanted, a threshold of log((1 - u) / u), rather than 0,
-    may spare working them out.
+    may spare working them out. A second random number, if it is not 0, gives way to a response
+    time.
     """
 
     known_rewards, lanes = False, PLAYERS
@@ -75,6 +76,18 @@ class SimulationLoop(ChoiceLoop):
         paid = {"reward": reward, "gain": gain}
         self.paid = {k: m.select(self.trial["feedback"], b.load(x), 0) for k, x in paid.items()}
         b.store(b.load(position), self._field(CHOSEN), align=8)
+        if self.program.timing:
+            self._add_time()
+
+    def _add_time(self) -> None:
+        b, m = self.b, self.m
+        uniform, probability = b.load(self._field(TIME), align=8), m.variable(0)
+        with self._if_first_lane(m.test(uniform, ">", 0)):
+            for place, option in self._each_offered():
+                share = b.load(self._field(PROBABILITY, place), align=8)
+                picked = m.test(self.choice, "==", option)
+                b.store(m.select(picked, share, b.load(probability)), probability)
+            b.store(self._draw_time(uniform, b.load(probability)), self._field(TIME), align=8)
 
     def _is_given(self, option: Any) -> Any:
         """Tell whether this is the option that a forced trial takes."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesrl.data.midpoints import offer_midpoints
+from bayesrl.data.response_times import PER_SECOND, time_column
 from bayesrl.data.trials import Trials
 from bayesrl.engine.calls import BoundLoop, run, run_all
 from bayesrl.engine.dimensions import OFFER_START
@@ -22,6 +23,7 @@ from bayesrl.simulation.loop import (
     PLAYERS,
     PROBABILITY,
     THRESHOLD,
+    TIME,
     UNIFORM,
     ContingentLoop,
     SimulationLoop,
@@ -36,14 +38,16 @@ class Noise(NamedTuple):
 
     Attributes
     ----------
-    uniform, branch : ndarray
-        [trial, run]: what decides the choice, and an automaton's next state.
+    uniform, branch, timing : ndarray
+        [trial, run]: what decides the choice, an automaton's next state, and the response time.
+        The last is 0 where no time is wanted.
     outcomes, gains : ndarray
         [trial, place, run]. Where no gains are kept apart from the rewards, they have no places.
     """
 
     uniform: np.ndarray
     branch: np.ndarray
+    timing: np.ndarray
     outcomes: np.ndarray
     gains: np.ndarray
 
@@ -53,10 +57,11 @@ class Noise(NamedTuple):
 
 
 class Played(NamedTuple):
-    """Some runs, [trial, run]: the option or -1, the reward or NaN, and the chosen place."""
+    """Some runs, [trial, run]: the option or -1, the reward and seconds or NaN, and the place."""
 
     choice: np.ndarray
     reward: np.ndarray
+    time: np.ndarray
     place: np.ndarray
 
 
@@ -115,7 +120,9 @@ class Player:
             if automaton
             else np.broadcast_to(0, uniform.shape)
         )
-        return Noise(uniform, branch, outcomes, gains)
+        timed = self.likelihood.timed_rows[rows, None]
+        timing = timed * (1 - rng.random(uniform.shape)) if timed.any() else 0
+        return Noise(uniform, branch, np.broadcast_to(timing, uniform.shape), outcomes, gains)
 
     def play(self, subject: int, points: np.ndarray, noise: Noise) -> Played:
         """Play one run of the noise at each of ``points[run, input]``."""
@@ -132,7 +139,10 @@ class Player:
         flat = place + np.arange(0, offered.size, offered.shape[1])[:, None]
         choice, reward = offered.take(flat), noise.outcomes.take(flat * runs + np.arange(runs))
         choice[trials.choice[rows] < 0], reward[np.isnan(trials.reward[rows])] = -1, np.nan
-        return Played(choice, reward, place)
+        time = np.broadcast_to(np.nan, choice.shape)
+        if self.likelihood.model.timed:
+            time = np.where(noise.timing > 0, fields[:, TIME, :runs], np.nan)
+        return Played(choice, reward, time, place)
 
     def tally(
         self, subject: int, points: np.ndarray, noise: Noise, cell: np.ndarray, sums: np.ndarray
@@ -147,7 +157,7 @@ class Player:
         )
         points = self._checked(subject, points, noise)
         fields, u = self._fields(noise, PLAYERS), noise.uniform[:, :1]
-        fields[..., 1:] = fields[..., :1]
+        fields[..., 1:], fields[:, TIME] = fields[..., :1], 0
         with np.errstate(divide="ignore"):
             fields[:, THRESHOLD] = np.where(cell[:, None] < 0, np.log((1 - u) / u), 0)
         _tally(self.bound, subject, points, fields, cell, sums)
@@ -166,6 +176,8 @@ class Player:
             first_gain(n_places),
         )
         fields[:, UNIFORM, :runs], fields[:, BRANCH, :runs] = noise.uniform, noise.branch
+        if self.likelihood.model.timed:
+            fields[:, TIME, :runs] = noise.timing
         np.divide(noise.outcomes, self.scale, out=fields[:, OUTCOME:gains:2, :runs])
         if dims.gain is not None:
             np.divide(noise.gains, self.scale, out=fields[:, gains:, :runs])
@@ -211,8 +223,10 @@ def play_once(player: Player, points: np.ndarray, rng: np.random.Generator) -> T
     played = [
         player.play(s, point[None], noise.rows(trials.rows(s))) for s, point in enumerate(points)
     ]
-    choice, reward, place = (np.concatenate(part)[:, 0] for part in zip(*played, strict=True))
+    choice, reward, time, place = (np.concatenate(part)[:, 0] for part in zip(*played, strict=True))
     rows, columns = np.arange(len(trials)), dict[str, np.ndarray]()
+    if (model := player.likelihood.model).timed:
+        columns[time_column(trials) or "rt"] = time * PER_SECOND[str(model.time_unit)]
     if trials.gain is not None:
         gain = np.where(np.isnan(reward), np.nan, noise.gains[rows, place, 0])
         columns |= {"gain": gain, "loss": reward - gain}

@@ -8,7 +8,9 @@ import pandas as pd
 
 from bayesrl.arguments import checked_count
 from bayesrl.data.read import read_trials
+from bayesrl.data.response_times import recorded_times
 from bayesrl.data.trials import Trials
+from bayesrl.engine.facts import USUAL_LONGEST
 from bayesrl.engine.likelihood import resolve
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Hierarchy, build_hierarchy
@@ -32,6 +34,8 @@ def read_design(
     model = model.model if isinstance(model, Fit) else get_model(model)
     if isinstance(design, Trials | pd.DataFrame):
         trials = read_trials(design)
+        if model.timed and np.isnan(recorded_times(trials)).all():
+            model = _without_real_times(model)
         return trials, None if task is None else get_task(task), resolve(model, trials)
     if task is not None:
         raise BayesrlError("The design is a task already. Give task only with trials.")
@@ -46,10 +50,16 @@ def resolve_for_task(model: Model, task: Task) -> Model:
     source = TaskRewards(task, trials)
     paid = source.draw(rng, slice(None), 1)[..., 0]
     return resolve(
-        model,
+        _without_real_times(model) if model.timed else model,
         trials,
         np.where((source.index >= 0) & (trials.stage == task.n_stages)[:, None], paid, np.nan),
     )
+
+
+def _without_real_times(model: Model) -> Model:
+    """State what a timed model would otherwise take from the data."""
+    longest = model.longest_time or USUAL_LONGEST
+    return replace(model, time_unit=model.time_unit or "s", longest_time=longest)
 
 
 def usual_subjects(design: Task | Trials, model: ModelLike | Fit) -> int:

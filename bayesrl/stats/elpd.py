@@ -78,6 +78,26 @@ def pointwise_elpd(log_lik: ArrayLike) -> PointwiseElpd:
     return PointwiseElpd(*result)
 
 
+def partial_elpd(log_lik: np.ndarray, log_part: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Score a part of each observation, such as a choice without its time, with the whole left out.
+
+    Both arguments are [observation, draw]. The importance weights are truncated (Ionides 2008,
+    Journal of Computational and Graphical Statistics 17, 295-311).
+
+    Returns
+    -------
+    loo, waic, lppd, error : ndarray
+        The last is the standard error that the draws leave in the first.
+    """
+    n_draws = log_lik.shape[1]
+    weights = np.minimum(softmax(-log_lik, axis=1), n_draws**-0.5)
+    weights /= weights.sum(axis=1, keepdims=True)
+    loo, lppd = (logsumexp(log_part, 1, b) for b in (weights, 1 / n_draws))
+    whole, part = (x - x.mean(axis=1, keepdims=True) for x in (log_lik, log_part))
+    error = np.linalg.norm(weights * np.expm1(log_part - loo[:, None]), axis=1)
+    return loo, lppd - np.vecdot(whole, part) / (n_draws - 1), lppd, error
+
+
 def _tail_length(n_draws: int) -> int:
     return int(3 * math.sqrt(n_draws)) if n_draws > 225 else n_draws // 5
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from bayesrl.comparison.by_person import TIMED_AND_NOT
 from bayesrl.comparison.loo import elpd
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws, Hierarchy
@@ -93,6 +94,8 @@ class Comparing(Replicate):
     def __post_init__(self) -> None:
         if len(self.rivals) < 2:
             raise BayesrlError("Telling models apart needs two or more, as in ['delta', 'decay'].")
+        if len({rival.model.timed for rival in self.rivals.values()}) > 1:
+            raise BayesrlError(TIMED_AND_NOT)
 
     def candidates(self, hierarchy: Hierarchy) -> list[Hierarchy]:
         """Give each rival's hierarchy for the simulated trials."""

@@ -11,7 +11,7 @@ import pytest
 import bayesrl
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.scan import scan_log_likelihood
-from bayesrl.modeling.choice import CHOICE_RULES
+from bayesrl.modeling.choice_library import CHOICE_RULES
 
 # Forced trials, at a learning rate of 1, leave A and B worth ln 4, C ln 2 and D 0. With θ = 1 their
 # weights are then 4, 4, 2 and 1, and with θ = 2 they are 16, 16, 4 and 1.
@@ -41,7 +41,7 @@ WORKED = {
     "epsilon_greedy": ({"epsilon": 0.6}, [[0.7, 0.3], [0.6, 0.2, 0.2], [0.35, 0.35, 0.15, 0.15]]),
     "greedy": ({}, [[1, 0], [1, 0, 0], [0.5, 0.5, 0, 0]]),
 }
-every_rule = pytest.mark.parametrize("rule", CHOICE_RULES)
+every_rule = pytest.mark.parametrize("rule", [x for x, r in CHOICE_RULES.items() if not r.timing])
 
 
 def set_up(rule, choices):

@@ -15,7 +15,7 @@ import bayesrl
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.engine.scan import scan_log_likelihood
 from bayesrl.engine.slopes import bind_slopes, choice_slopes
-from bayesrl.modeling.choice import CHOICE_RULES
+from bayesrl.modeling.choice_library import CHOICE_RULES
 from tests.models.loops import LOOPS, log_probabilities, options_of
 from tests.oracles import irregular_table, table_maker
 from tests.simulation.playing import paying_task
@@ -186,7 +186,7 @@ def test_choice_rules_and_perseveration_compose_with_it(name):
     own, trials = {p.name for p in bayesrl.get_model(name).rule.parameters}, data_for(name)[1]
     # Matching needs values above 0, and no two parameters may share a name.
     rules = [x for x, rule in CHOICE_RULES.items() if not own & {p.name for p in rule.parameters}]
-    rules.remove("matching_lapse")
+    rules = [x for x in rules if x != "matching_lapse" and not CHOICE_RULES[x].timing]
     text = f"{name}+{rules[MODELS.index(name) % len(rules)]}"
     likelihood = Likelihood(trials, bayesrl.get_model(text, perseveration="stickiness" not in own))
     latents = likelihood.latents(0, random_points(likelihood.model, 3))

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 import bayesrl
 from bayesrl import Payoff, Phase, Task
 from bayesrl.engine.likelihood import Likelihood
-from bayesrl.modeling.choice import CHOICE_RULES
+from bayesrl.modeling.choice_library import CHOICE_RULES
 from bayesrl.simulation.player import Player
 from bayesrl.simulation.rewards import (
     NoRewardSourceError,
@@ -33,7 +33,7 @@ MIXED = Task(
 VALUES = {"alpha": 0.3, "c": 1.5, "beta": 3, "lapse": 0.3, "epsilon": 0.3}
 
 
-@pytest.mark.parametrize("rule", CHOICE_RULES)
+@pytest.mark.parametrize("rule", [x for x, r in CHOICE_RULES.items() if not r.timing])
 @pytest.mark.parametrize("task", ["abcd", MIXED])
 def test_choice_frequencies_agree_with_the_likelihoods_probabilities(rule, task):
     # Matching needs values above 0.

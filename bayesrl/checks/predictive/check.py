@@ -19,6 +19,7 @@ from bayesrl.checks.predictive.statistics import (
     WIN_STAY,
 )
 from bayesrl.checks.predictive.table import PredictiveTable, Statistics
+from bayesrl.checks.predictive.times import TIME_CURVE, mean_outcomes
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.engine.likelihood import resolve
 from bayesrl.errors import BayesrlError
@@ -57,9 +58,10 @@ class PredictiveCheck:
     table : DataFrame
         - ``level`` ("all", a grouping column, or "subject") and ``unit``, its label.
         - ``statistic``: "choice share", "choice curve", "reward curve", "win-stay", "lose-shift",
-          "accuracy", "accuracy curve", a rate of staying, or your own; with its ``phase``,
-          ``offered`` set and ``option``, where it has them, and the ``trial`` of the episode (for
-          accuracy, the presentation of the state) at which a curve's block starts.
+          "accuracy", "accuracy curve", a rate of staying, a quantile of time in seconds, "median
+          time curve", or your own; with its ``phase``, ``offered`` set and ``option``, where it has
+          them, and the ``trial`` of the episode (for accuracy, the presentation of the state) at
+          which a curve's block starts.
         - ``observed`` and ``predicted``, each a mean over ``n_subjects``; ``lower`` and ``upper``,
           the 95% predictive interval; ``z``, the gap in SDs.
         - ``misfit``: the gap is beyond chance, allowing for all the statistics of this unit. Never
@@ -125,6 +127,7 @@ def describe_statistic(row: pd.Series) -> str:
     share += f" in {row['phase']}" if row["phase"] else ""
     block = f"in the block from trial {row['trial']}"
     names = {SHARE: share, CURVE: f"{share}, {block}", REWARD_CURVE: f"the mean reward {block}"}
+    names[TIME_CURVE] = f"the median time {block}"
     names[ACCURACY_CURVE] = f"accuracy from a state's presentation {row['trial']}"
     names |= {rate: f"the {rate} rate" for rate in (WIN_STAY, LOSE_SHIFT)}
     where = "" if row.get("level", ALL) == ALL else f" at {row['level']} {row['unit']}"
@@ -168,8 +171,8 @@ def predictive_check(fit: Fit, **options: Any) -> PredictiveCheck:
             which is an easier test.
         statistics : dict of str to callable
             More statistics. Each takes one subject's trial table and gives a number. In a
-            replicate only ``choice``, ``reward`` and a later stage's ``state`` change;
-            one step ahead, ``reward`` is blank.
+            replicate only ``choice``, ``reward``, a later stage's ``state`` and a timed model's
+            ``rt``, in seconds, change; one step ahead, ``reward`` is blank.
         by : str or list of str
             Columns to split by, between subjects or within them; by default ``experiment`` and
             ``group``, if present. A task with states is also split by set size, or a few states.
@@ -227,8 +230,8 @@ def _check(
     cores: int | None,
 ) -> PredictiveCheck:
     trials, likelihood, rewards, reason = hierarchy.trials, hierarchy.likelihood(), None, ""
-    # One step ahead, the rewards serve only to say which of a state's options is the best.
-    if request.method == "free" or len(trials.states) > 1:
+    # One step ahead, the rewards serve only to say which option is the best.
+    if request.method == "free" or len(trials.states) > 1 or hierarchy.model.timed:
         try:
             rewards = reward_source(
                 trials, None if request.task is None else get_task(request.task)
@@ -238,7 +241,11 @@ def _check(
                 f" Free simulation was not possible. {error}" if request.method == "free" else ""
             )
     name, expected = hierarchy.model.name, None if rewards is None else rewards.expected
-    table = PredictiveTable(trials, request.statistics or {}, request.by, expected)
+    if hierarchy.model.timed and expected is None and len(trials.states) == 1:
+        expected = mean_outcomes(trials)
+    table = PredictiveTable(
+        trials, request.statistics or {}, request.by, expected, likelihood.times
+    )
     if rewards is not None and request.method == "free":
         shared = has_shared_schedule(trials, rewards)
         rows = table.fill(

@@ -20,7 +20,7 @@ class FreePlay:
     def replicate(self, subject: int, points: np.ndarray, rng: np.random.Generator) -> Play:
         """Give a play at each point."""
         noise = self.player.noise(rng, self.player.likelihood.trials.rows(subject), len(points))
-        return Play(*self.player.play(subject, points, noise)[:2])
+        return Play(*self.player.play(subject, points, noise)[:3])
 
 
 class OneStep:
@@ -35,7 +35,10 @@ class OneStep:
         choice, shares = self.likelihood.drawn_choices(subject, points, rng)
         rows = self.likelihood.trials.rows(subject)
         self.probability[rows, : len(shares)] = shares.mean(axis=2).T
-        return Play(choice, np.broadcast_to(np.nan, choice.shape))
+        blank = time = np.broadcast_to(np.nan, choice.shape)
+        if self.likelihood.model.timed:
+            time = self.likelihood.drawn_times(subject, points, choice, shares, rng)
+        return Play(choice, blank, time)
 
     def calibration(self) -> pd.DataFrame:
         """Bin the mean probabilities of all subjects' replicates, and count what was chosen."""

@@ -1,12 +1,13 @@
 """Summaries of behaviour that are worked out alike for real and for simulated choices."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayesrl.checks.predictive.times import TIME_CURVE, TimeStatistics
 from bayesrl.data.midpoints import offer_midpoints
 from bayesrl.data.transitions import crossed
 from bayesrl.data.trials import Trials
@@ -27,10 +28,11 @@ MAX_SETS = 50
 
 
 class Play(NamedTuple):
-    """Some subjects' choices and rewards, [trial, run]."""
+    """Some subjects' choices, rewards and response times in seconds, [trial, run]."""
 
     choice: np.ndarray
     reward: np.ndarray
+    time: np.ndarray
 
 
 class Behaviour:
@@ -43,12 +45,14 @@ class Behaviour:
     Parameters
     ----------
     trials : Trials
-    own : iterable of str
+    own : collection of str
         The names of more statistics, which every subject has and `measure` leaves as NaN.
     expected : ndarray, optional
         [row, position in the offer]: mean rewards. With them, a task with states has an accuracy.
     counted : ndarray, optional
         The rows that count; by default all.
+    timed : ndarray, optional
+        The rows with a response time, where those are modelled.
 
     Attributes
     ----------
@@ -64,9 +68,10 @@ class Behaviour:
     def __init__(
         self,
         trials: Trials,
-        own: Iterable[str] = (),
+        own: Collection[str] = (),
         expected: np.ndarray | None = None,
         counted: np.ndarray | None = None,
+        timed: np.ndarray | None = None,
     ) -> None:
         self.trials, self.offered = trials, trials.offered_options
         self.threshold, opening = offer_midpoints(trials), trials.stage == 1
@@ -101,13 +106,20 @@ class Behaviour:
                 share[i, position], key = len(cells), (phases[number], "|".join(labels), label)
                 cells += [(SHARE, *key, 0)]
                 cells += [(CURVE, *key, b * size + 1) for b in range(2 * BLOCKS)]
-        self._best, judged = _best_options(trials, expected, scored)
+        has_states = len(trials.states) > 1
+        needed = has_states or timed is not None
+        self._best, unequal = _best_options(trials, expected if needed else None)
+        judged = scored & unequal & has_states
         met = pd.Series(rows).groupby([episode, trials.offered_set]).cumcount().to_numpy()
         accuracy, step = len(cells), int(np.ceil((np.quantile(met, 0.95) + 1) / (2 * BLOCKS)))
         cells += [(ACCURACY, "", "", "", 0)]
         cells += [(ACCURACY_CURVE, "", "", "", b * step + 1) for b in range(2 * BLOCKS)]
         self._judged = np.flatnonzero(judged)
-        n_common = len(cells)
+        n_common, self._n_own, self._times = len(cells), len(own), None
+        if timed is not None:
+            self._times = TimeStatistics(trials, timed & counted, self._best, unequal, block)
+            cells += [(name, "", "", "", 0) for name in self._times.quantiles]
+            cells += [(TIME_CURVE, "", "", "", b * size + 1) for b in range(block.max() + 1)]
         self.cells = pd.DataFrame(cells + [(name, "", "", "", 0) for name in own], columns=KEYS)
 
         # A share's curve follows it, block by block.
@@ -178,20 +190,24 @@ class Behaviour:
                 for x in (after, after & did)
             )
             values[self.bounds[subjects] + cell - first] = ratio(sums, counts)
+        for s in subjects if self._times else ():
+            assert self._times is not None
+            # These come last but for a user's statistics.
+            own, last = slice(*self.trials.bounds[s : s + 2] - start), self.bounds[s + 1] - first
+            found = self._times.measure(s, play.choice[own], play.time[own])
+            values[last - self._n_own - len(found) : last - self._n_own] = found
         return values
 
 
-def _best_options(
-    trials: Trials, expected: np.ndarray | None, scored: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Mark [row, action's index] where it pays most, and the scored rows where one pays less."""
-    if expected is None or len(trials.states) == 1:
+def _best_options(trials: Trials, expected: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Mark [row, action's index] where it pays most, and the rows where another pays less."""
+    if expected is None:
         return np.zeros((0, 1), bool), np.zeros(len(trials), bool)
     offered = trials.offered_options
     top = (expected == expected.max(axis=1, keepdims=True)) & (offered >= 0)
     best, (row, place) = np.zeros((len(trials), trials.action_index.max() + 1), bool), top.nonzero()
     best[row, trials.action_index[offered[row, place]]] = True
-    return best, scored & (top.sum(axis=1) < trials.n_offered)
+    return best, top.any(axis=1) & (top.sum(axis=1) < trials.n_offered)
 
 
 def group_sums(group: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Observed against predicted statistics, for everyone, for groups and for each subject."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import batched, chain, pairwise
 
 import numpy as np
@@ -45,17 +46,26 @@ class PredictiveTable:
     """Measures each subject's real and replicated choices, and averages over subjects."""
 
     def __init__(
-        self, trials: Trials, statistics: Statistics, by: By, expected: np.ndarray | None
+        self,
+        trials: Trials,
+        statistics: Statistics,
+        by: By,
+        expected: np.ndarray | None,
+        times: np.ndarray | None = None,
     ) -> None:
-        self.trials, self.statistics = trials, statistics
+        self.trials, self.statistics, self.timed = trials, statistics, times is not None
+        self.times = np.full(len(trials), np.nan) if times is None else times
+        behaviour = partial(
+            Behaviour, trials, statistics, expected, timed=None if times is None else times >= 0
+        )
         groups, within = splits(trials, by)
         # Each part of the rows, with the ways in which its subjects are grouped. The first is all.
         self.parts: list[tuple[Behaviour, np.ndarray | None, Groups]]
-        self.parts = [(Behaviour(trials, statistics, expected), None, groups)]
+        self.parts = [(behaviour(), None, groups)]
         for name, values in within.items():
             for value, rows in values.items():
                 everyone = {name: pd.Series(value, range(trials.n_subjects))}
-                self.parts.append((Behaviour(trials, statistics, expected, rows), rows, everyone))
+                self.parts.append((behaviour(rows), rows, everyone))
 
     def fill(
         self,
@@ -73,6 +83,8 @@ class PredictiveTable:
         # Every part has the same cells.
         judged = ~whole.cells["statistic"].isin(unjudged).to_numpy()
 
+        made = trials.choice.astype(np.int16)
+
         def measure(subjects: range) -> tuple[list[np.ndarray], np.ndarray]:
             plays = [
                 source.replicate(s, effects[:, s], np.random.default_rng([seed, s]))
@@ -80,7 +92,7 @@ class PredictiveTable:
             ]
             play = Play(*map(np.concatenate, zip(*plays, strict=True)))
             rows = slice(*trials.bounds[[subjects.start, subjects.stop]])
-            real = Play(trials.choice[rows, None].astype(np.int16), trials.reward[rows, None])
+            real = Play(*(x[rows, None] for x in (made, trials.reward, self.times)))
             pairs = [(real, real), (play, play if isinstance(source, FreePlay) else real)]
             values = [
                 np.hstack([self._measure(behaviour, counted, subjects, *pair) for pair in pairs])
@@ -150,8 +162,9 @@ class PredictiveTable:
         labels = {"choice": pd.Categorical([pair.action for pair in trials.pairs], trials.actions)}
         if trials.stage.max() > 1:
             labels["state"] = pd.Categorical([pair.state for pair in trials.pairs])
-        for choice, reward in zip(play.choice.T, play.reward.T, strict=True):
+        for choice, reward, time in zip(*(part.T for part in play), strict=True):
             changed = {name: x.take(choice, allow_fill=True) for name, x in labels.items()}
+            changed |= {"rt": time} if self.timed else {}
             run = table.assign(**changed, reward=reward)
             own.append([float(function(run)) for function in self.statistics.values()])
         return np.transpose(own)

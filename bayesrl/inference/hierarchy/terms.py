@@ -10,12 +10,13 @@ inverse hyperbolic tangents of the partial correlations that make up Sigma.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
 
+from bayesrl.data.response_times import without_times
 from bayesrl.data.trials import Trials
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.inference.hierarchy.design import Design
@@ -173,6 +174,10 @@ class Hierarchy:
         own = self.effects_of(parameter)
         by_level = self.design_of(parameter).by_level
         return effects[..., own].mean(axis=-1) if by_level else effects[..., own[0]]
+
+    def choices_alone(self) -> "Hierarchy":
+        """Copy so that the likelihood is that of the choices, whatever their times."""
+        return replace(self, trials=without_times(self.trials)) if self.model.timed else self
 
     def likelihood(self) -> Likelihood:
         """Make the likelihood whose inputs are a subject's effects."""

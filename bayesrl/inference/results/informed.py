@@ -44,7 +44,7 @@ def _width(draws: np.ndarray) -> np.ndarray:
 
 def _at_chance(hierarchy: Hierarchy, effects: np.ndarray) -> bool:
     """Tell whether the fit beats even odds by no more than fitting noise does."""
-    trials, likelihood = hierarchy.trials, hierarchy.likelihood()
+    trials, likelihood = hierarchy.trials, hierarchy.choices_alone().likelihood()
     points = effects[:: max(1, len(effects) // _LIKELIHOOD_DRAWS)]
     fitted = likelihood.totals(points.swapaxes(0, 1)).mean(axis=1).sum()
     offered = trials.n_offered[trials.scored]

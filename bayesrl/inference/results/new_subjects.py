@@ -17,13 +17,14 @@ from bayesrl.engine.trial_loop import LANES
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.sampler.marginal import Target
 from bayesrl.inference.sampler.modes import modes_of
-from bayesrl.inference.sampler.proposals import surrogates_for
+from bayesrl.inference.sampler.proposals import ROUGH, fit_surrogates, surrogates_for
 from bayesrl.inference.sampler.rounds import short_run
 from bayesrl.inference.sampler.search import Start
 from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.inference.sampler.tuning import inefficiency
 from bayesrl.stats.bridge import bridge
 from bayesrl.stats.diagnostics import diagnose
+from bayesrl.stats.elpd import partial_elpd
 from bayesrl.stats.psis import smooth_log_weights, untied
 
 if TYPE_CHECKING:
@@ -39,9 +40,11 @@ _SUBJECT_BLOCKS, _LEAST_BLOCKS = 100, (1, 8)
 _REFIT_DRAWS, _REFIT_ERROR = (200, 2000), 0.1
 # One of this many subjects leaves the group much as it is. Their refit starts from the fit and has
 # no second try, which would take longer than the fit for a trifling gain.
-_MANY = 80
+_MANY = 40
 # A half whose points all missed counts as this many nats low, or it would swamp a variance.
 _MISSED = 5
+# Choices alone are scored at one draw in this many, as their probability may take an integral.
+_CHOICE_THINNING = 8
 
 
 class _Estimates(NamedTuple):
@@ -69,6 +72,15 @@ def scored_draws(fit: "Fit", effort: int = 1) -> np.ndarray:
     return np.arange(count) * length // count
 
 
+def _blocks(
+    target: Target, surrogates: Surrogates, draws: Draws, rng: np.random.Generator
+) -> np.ndarray:
+    """Size each subject's pool, for an estimate from two of them."""
+    points = (inefficiency(target, surrogates, draws, rng) - 1) / _NOISE
+    few = np.clip(_SUBJECT_BLOCKS // target.n_subjects, *_LEAST_BLOCKS) if target.n_varying else 1
+    return np.ceil(points / (2 * LANES)).clip(few, _MOST_BLOCKS).astype(int)
+
+
 class NewSubjects:
     """A fit's predictions of each of its subjects from the others.
 
@@ -77,13 +89,11 @@ class NewSubjects:
 
     def __init__(self, fit: "Fit", effort: int = 1) -> None:
         self.fit, self.target = fit, Target(fit.hierarchy, fit.settings.cores)
-        self.rng, n = np.random.default_rng([fit.settings.seed, 1]), fit.trials.n_subjects
+        self.rng = np.random.default_rng([fit.settings.seed, 1])
         group, effects = fit.sampled(len(fit.draws.group) * len(scored_draws(fit, effort)))
-        draws = Draws(group[None], effects[None])
+        draws = self.draws = Draws(group[None], effects[None])
         self.n_draws, self.surrogates = len(group), surrogates_for(self.target, draws, self.rng)
-        points = (inefficiency(self.target, self.surrogates, draws, self.rng) - 1) / _NOISE
-        least = np.clip(_SUBJECT_BLOCKS // n, *_LEAST_BLOCKS) if self.target.n_varying else 1
-        self.blocks = effort * np.ceil(points / (2 * LANES)).clip(least, _MOST_BLOCKS).astype(int)
+        self.blocks = effort * _blocks(self.target, self.surrogates, draws, self.rng)
         self.estimates = self._estimate(self.blocks, group, effects)
 
     @property
@@ -104,6 +114,18 @@ class NewSubjects:
         scores = {"loo": logsumexp(log_weights + overall, axis=1), "waic": lppd - variance}
         table = pd.DataFrame(scores, self.fit.trials.subjects)
         return table.assign(lppd=lppd, pareto_k=k, integration_error=error)
+
+    def choices_alone(self) -> tuple[np.ndarray, ...]:
+        """Give `partial_elpd` of each subject's choices, given the others' choices and times."""
+        target = Target(self.fit.hierarchy.choices_alone(), self.fit.settings.cores)
+        rng, some = (
+            np.random.default_rng([self.fit.settings.seed, 3]),
+            slice(None, None, _CHOICE_THINNING),
+        )
+        surrogates = fit_surrogates(target, self.draws, ROUGH, rng)
+        blocks = 2 * _blocks(target, surrogates, self.draws, rng)
+        found = target.integrate(surrogates, blocks, self.draws.group[0, some], rng)
+        return partial_elpd(self.log_likelihood[:, some], found.log_marginal.T)
 
     def refitted(self, subject: int) -> tuple[float, float]:
         """Score a subject by a short fit without them; give the score and its standard error.

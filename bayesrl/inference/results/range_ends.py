@@ -23,6 +23,9 @@ def describe_range_ends(model: Model, posterior: xr.Dataset) -> list[str]:
         probits = np.median(draws, axis=(0, 1))
         nearest, farthest = interval(ndtr(-np.sign(probits) * draws), (0, 1))
         pressing = probits[ndtr(-abs(probits)) < np.where(farthest > _VAGUE * nearest, _NEAR, _AT)]
+        if model.choice.lapse.is_leaf("parameter", p.name) and p.lower == 0:
+            # Hardly any lapses are a finding, and no range could allow fewer.
+            pressing = pressing[pressing > 0]
         if pressing.size:
             furthest = pressing[abs(pressing).argmax()]
             sentences.append(

@@ -56,12 +56,9 @@ def plot_subject_evidence(fits: Fits) -> Figure:
     if len(analysis.fits) < 2:
         raise BayesrlError("This figure compares two models. Give two or more fits.")
     pair, looks = analysis.ranking[:2], style.looks(analysis.fits)
-    scores = {
-        ("Predicted from the group", "elpd difference"): analysis.subject_elpd[pair],
-        ("Fitted alone", "BIC difference"): -analysis.bic[pair],
-    }
-    if pair[1] in analysis.alike_by_bic:
-        scores.popitem()
+    scores = {("Predicted from the group", "elpd difference"): analysis.subject_elpd[pair]}
+    if analysis.has_bic and pair[1] not in analysis.alike_by_bic:
+        scores["Fitted alone", "BIC difference"] = -analysis.bic[pair]
     figure, panels = style.panels(len(scores), 2, 2.3)
     for axes, ((title, measure), table) in zip(panels, scores.items(), strict=True):
         lead = np.sort(table[pair[0]] - table[pair[1]])[::-1]

@@ -25,7 +25,7 @@ RATES = (SHARE, WIN_STAY, LOSE_SHIFT)
 
 
 def gather(
-    checks: Any, one_step: bool = False
+    checks: Any, one_step: bool = False, timed: bool = False
 ) -> tuple[dict[str, PredictiveCheck], dict[str, style.Look]]:
     """Take checks as they are, or check the fits that predict best; and give each its look."""
     listed = [checks] if isinstance(checks, PredictiveCheck) else checks
@@ -39,6 +39,8 @@ def gather(
     found = analysis.one_step if one_step else analysis.predictive
     looks = style.looks(analysis.fits)
     names = analysis.leading
+    if timed:
+        names = [name for name in analysis.ranking if analysis.models[name].timed][: len(names)]
     return {name: found[name] for name in names}, {name: looks[name] for name in names}
 
 
@@ -52,8 +54,15 @@ def rate_name(statistic: str, phase: str, offered: str, option: str) -> str:
     """Name a row of a check briefly."""
     if not option:
         return statistic
-    others = [label for label in offered.split("|") if label != option]
-    choice = f"{option} over {others[0]}" if len(others) == 1 else f"{option} from {offered}"
+    labels, (state, separator, action) = offered.split("|"), option.rpartition(": ")
+    if not (separator and all(label.startswith(state + separator) for label in labels)):
+        state, separator, action = "", "", option
+    actions = [label.removeprefix(state + separator) for label in labels]
+    others = [label for label in actions if label != action]
+    choice = (
+        f"{action} over {others[0]}" if len(others) == 1 else f"{action} from {'|'.join(actions)}"
+    )
+    choice += f" in state {state}" if separator else ""
     return f"{phase}: {choice}" if phase else choice
 
 
@@ -141,11 +150,11 @@ def plot_learning_curves(checks: Checks) -> Figure:
     for axes, key, rate in zip(panels, keys, _short_rate_names(keys), strict=True):
         for place, (name, own) in enumerate(curves.items()):
             if key in own:
-                _curve(axes, own[key], "predicted", looks[name])
+                draw_curve(axes, own[key], "predicted", looks[name])
                 if place == 0 or len(curves) <= MAX_BANDS:
                     ends = (own[key][column] for column in ("trial", "lower", "upper"))
                     axes.fill_between(*ends, color=looks[name].colour, alpha=0.2, linewidth=0)
-        _curve(axes, first[key], "observed", style.OBSERVED)
+        draw_curve(axes, first[key], "observed", style.OBSERVED)
         title = rate if key[0] == CURVE else "mean reward"
         axes.set_title(style.label(title, 22), fontweight="normal")
         axes.locator_params(axis="x", nbins=4, integer=True)
@@ -158,7 +167,8 @@ def plot_learning_curves(checks: Checks) -> Figure:
     return figure
 
 
-def _curve(axes: Axes, rows: pd.DataFrame, column: str, look: style.Look) -> None:
+def draw_curve(axes: Axes, rows: pd.DataFrame, column: str, look: style.Look) -> None:
+    """Draw one column of a curve's rows."""
     axes.plot(rows["trial"], rows[column], f"{look.marker}-", color=look.colour, ms=3.2, lw=1.1)
 
 

@@ -63,7 +63,7 @@ class Look(NamedTuple):
 
     def point(self, size: float) -> dict[str, Any]:
         """Give Matplotlib's keywords for its points. A marker of bare strokes needs them thick."""
-        edge = 0.3 * size if self.marker in "|+x" else 1
+        edge = 0.3 * size if self.marker in "|_+x" else 1
         return {"color": self.colour, "marker": self.marker, "ms": size, "mew": edge, "ls": ""}
 
 

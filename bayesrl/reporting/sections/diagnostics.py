@@ -5,7 +5,7 @@ from functools import partial
 import pandas as pd
 
 from bayesrl.analysis.findings import Analysis
-from bayesrl.comparison.loo import MAX_INTEGRATION_ERROR, MAX_REFITS, elpd
+from bayesrl.comparison.loo import MAX_INTEGRATION_ERROR, MAX_REFITS
 from bayesrl.inference.results.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.inference.results.group_modes import describe_modes
 from bayesrl.reporting.figures.parameters import plot_convergence
@@ -128,7 +128,7 @@ def _reliability(analysis: Analysis) -> Table:
 def _cautions(analysis: Analysis) -> list[str]:
     unit, unreliable, rough = analysis.units[0], [], []
     for name in analysis.ranking:
-        scores = elpd(analysis.fits[name], unit)
+        scores = analysis.scores(name, unit)
         high = (~scores["reliable"]).sum()
         if high > (0 if unit == "subject" else _HARMLESS_SHARE * len(scores)):
             which = people(high) if unit == "subject" else count(high, "trial")

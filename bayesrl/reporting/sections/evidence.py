@@ -6,7 +6,7 @@ import pandas as pd
 
 from bayesrl.analysis.findings import MIN_DIFFERENCE, Analysis
 from bayesrl.comparison.by_person import TIE, Split, alike_text, wins
-from bayesrl.comparison.loo import Unit, elpd
+from bayesrl.comparison.loo import Unit
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
 from bayesrl.reporting.page import Heading, Plot, Section
 from bayesrl.reporting.sections import verdict
@@ -24,6 +24,7 @@ _SCORES = {
     "elpd_waic": Column("WAIC elpd", ",.1f"),
     "waic_diff": Column("WAIC difference", "z,.1f"),
 }
+_NO_BIC = "BIC is left out, since these models' likelihoods are not of the same data."
 TIES = f"A person whose two BICs are within {TIE:g} is tied, and counts for neither model."
 
 
@@ -33,7 +34,7 @@ def evidence(analysis: Analysis) -> Section:
     section = Section("Evidence", [], verdict.findings(analysis), verdict.cautions(analysis))
     section.blocks.append(
         "Each model is scored on data that it was not fitted to, so extra parameters earn nothing "
-        "by themselves. The score, elpd, is the log probability that it gives to those choices; "
+        "by themselves. The score, elpd, is the log probability that it gives to those data; "
         "higher is better. A lead counts as clear when its 95% interval excludes 0 and it exceeds "
         f"{MIN_DIFFERENCE:g} points."
     )
@@ -58,27 +59,27 @@ def evidence(analysis: Analysis) -> Section:
         )
     if "frequency" in analysis.comparison:
         _add_selection(section, analysis)
-    section.blocks += [_bic(analysis), _subjects(analysis)]
+    section.blocks += [_bic(analysis) if analysis.has_bic else _NO_BIC, _subjects(analysis)]
     people_out = "leaving out one participant, whose parameters were integrated out, or "
     section.methods[:0] = [
         f"Predictive accuracy was estimated by {people_out * ('subject' in analysis.units)}leaving "
         "out one trial, with Pareto-smoothed importance sampling (Vehtari et al., 2017), and by "
         "WAIC (Watanabe, 2010).",
+        *verdict.what_is_scored(analysis),
         *_refits(analysis),
-        "Each participant was also fitted by maximum likelihood and scored by BIC (Schwarz, 1978)"
-        + (
-            ", with exp(ΔBIC / 2) as an approximate Bayes factor (Wagenmakers, 2007)"
-            if several
-            else ""
-        )
-        + ".",
     ]
+    if analysis.has_bic:
+        factor = ", with exp(ΔBIC / 2) as an approximate Bayes factor (Wagenmakers, 2007)"
+        section.methods.append(
+            "Each participant was also fitted by maximum likelihood and scored by BIC "
+            f"(Schwarz, 1978){factor if several else ''}."
+        )
     return section
 
 
 def _refits(analysis: Analysis) -> list[str]:
-    fits = analysis.fits.values() if "subject" in analysis.units else ()
-    if not (n := sum(elpd(fit)["refitted"].sum() for fit in fits)):
+    names = analysis.fits if "subject" in analysis.units else ()
+    if not (n := sum(analysis.scores(name)["refitted"].sum() for name in names)):
         return []
     return [
         f"For {count(n, 'score')}, the participant was too influential for that, so the model was "
@@ -99,7 +100,9 @@ def _scores(analysis: Analysis, unit: Unit) -> Table:
         )
     name = "comparison" if unit == analysis.units[0] else "comparison_by_trial"
     data = analysis.comparisons[unit].reset_index()
-    return Table(name, f"Predicting {verdict.TARGETS[unit]}", caption, data, _SCORES, main=True)
+    return Table(
+        name, f"Predicting {verdict.target(analysis, unit)}", caption, data, _SCORES, main=True
+    )
 
 
 def _add_selection(section: Section, analysis: Analysis) -> None:
@@ -176,15 +179,15 @@ def _bic(analysis: Analysis) -> Table:
 
 
 def _subjects(analysis: Analysis) -> Table:
-    scores = {"bic": analysis.bic}
+    scores = {"bic": analysis.bic} if analysis.has_bic else {}
     if "subject" in analysis.units:
         scores = {"elpd": analysis.subject_elpd} | scores
-    data = pd.concat([table.add_prefix(f"{kind}_") for kind, table in scores.items()], axis=1)
+    counts = pd.Series(analysis.trials.n_choices, analysis.trials.subjects, name="n_choices")
+    data = pd.concat([counts, *(x.add_prefix(f"{kind}_") for kind, x in scores.items())], axis=1)
     columns = {"subject": SUBJECT, "n_choices": Column("Choices", ",")} | {
         f"{kind}_{name}": Column(f"{kind.replace('bic', 'BIC')}, {name}", ",.1f")
         for kind in scores
         for name in analysis.ranking
     }
-    data.insert(0, "n_choices", analysis.trials.n_choices)
     caption = "Higher elpd and lower BIC are better. Click a heading to sort."
     return Table("subject_scores", "Each person's scores", caption, data.reset_index(), columns)

@@ -30,12 +30,14 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
     scales = _grouped({name: f"{fit.model.reward_scale:g}" for name, fit in fits.items()})
     models = [_model(name, fit.model) for name, fit in fits.items()]
     choice = _grouped({name: fit.model.choice.description for name, fit in fits.items()})
+    times = {name: model.times_text for name, model in analysis.models.items() if model.timed}
     sentences = [
         f"We fitted {count(len(fits), 'hierarchical Bayesian model')} to "
         f"{count(trials.n_choices.sum(), 'choice')} by {count(trials.n_subjects, who)}, using "
         f"{software}.",
         f"The {'models were' if len(fits) > 1 else 'model was'} {series(models, None)}.",
         f"Choices followed {choice}.",
+        *([f"Response times were {_grouped(times)}."] if times else []),
         "Rewards were not rescaled." if scales == "1" else f"Rewards were divided by {scales}.",
         *_inference({name: fit for name, fit in fits.items() if fit.model.free}),
         *(sentence for section in sections for sentence in section.methods),

@@ -12,6 +12,7 @@ from bayesrl.checks.predictive.statistics import ACCURACY, SHARE, STAYS
 from bayesrl.reporting.figures import predictive as figures
 from bayesrl.reporting.figures import tasks
 from bayesrl.reporting.figures.style import thinning
+from bayesrl.reporting.figures.times import plot_times
 from bayesrl.reporting.page import Block, Heading, Plot, Section
 from bayesrl.reporting.tables import MODEL, Column, Table, significant
 
@@ -40,6 +41,7 @@ def predictive(analysis: Analysis) -> Section:
         _shares(analysis, check, kind),
         _side_by_side(checks, analysis.leading),
         _curves(analysis, kind),
+        *_times(analysis, kind),
         *_by_level(analysis, check),
         Table("predictive", "Every summary, by group and person", "", everything.reset_index(0)),
         *_calibration(analysis),
@@ -109,6 +111,15 @@ def _curves(analysis: Analysis, kind: str) -> Plot:
         caption += f" Only the band of {analysis.leading[0]} is drawn."
     draw = partial(figures.plot_learning_curves, analysis)
     return Plot("learning_curves", f"Learning curves, {kind}", caption, draw)
+
+
+def _times(analysis: Analysis, kind: str) -> Iterator[Plot]:
+    if any(model.timed for model in analysis.models.values()):
+        caption = (
+            f"{_BARS} Quantiles are each person's own, averaged over people. A better choice is of "
+            "the offered option that pays most on average. The last panel follows learning."
+        )
+        yield Plot("times", f"Response times, {kind}", caption, partial(plot_times, analysis))
 
 
 def _calibration(analysis: Analysis) -> list[Block]:

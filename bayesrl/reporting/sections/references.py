@@ -3,6 +3,8 @@
 REFERENCES = {
     "Abril-Pla et al., 2023": "Abril-Pla, O., et al. (2023). PyMC: A modern, and comprehensive "
     "probabilistic programming framework in Python. PeerJ Computer Science, 9, e1516.",
+    "Brown & Heathcote, 2008": "Brown, S. D., & Heathcote, A. (2008). The simplest complete model "
+    "of choice response time: Linear ballistic accumulation. Cognitive Psychology, 57(3), 153–178.",
     "Busemeyer & Wang, 2000": "Busemeyer, J. R., & Wang, Y.-M. (2000). Model comparisons and model "
     "selections based on generalization criterion methodology. Journal of Mathematical "
     "Psychology, 44(1), 171–189.",
@@ -22,6 +24,8 @@ REFERENCES = {
     "Papaspiliopoulos et al., 2007": "Papaspiliopoulos, O., Roberts, G. O., & Sköld, M. (2007). A "
     "general framework for the parametrization of hierarchical models. Statistical Science, "
     "22(1), 59–73.",
+    "Ratcliff, 1978": "Ratcliff, R. (1978). A theory of memory retrieval. Psychological Review, "
+    "85(2), 59–108.",
     "Rigoux et al., 2014": "Rigoux, L., Stephan, K. E., Friston, K. J., & Daunizeau, J. (2014). "
     "Bayesian model selection for group studies – revisited. NeuroImage, 84, 971–985.",
     "Rouder et al., 2009": "Rouder, J. N., Speckman, P. L., Sun, D., Morey, R. D., & Iverson, G. "

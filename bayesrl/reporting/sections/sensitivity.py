@@ -22,7 +22,7 @@ from bayesrl.wording import series
 def sensitivity(analysis: Analysis) -> Section | None:
     """Vary the choices that the analysis made."""
     section = Section("Sensitivity")
-    if len(analysis.fits) > 1:
+    if len(analysis.fits) > 1 and analysis.has_bic:
         _add_specifications(section, analysis)
     if analysis.groups:
         _add_priors(section, analysis)

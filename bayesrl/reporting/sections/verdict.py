@@ -5,12 +5,30 @@ import pandas as pd
 
 from bayesrl.analysis.findings import MIN_DIFFERENCE, Analysis
 from bayesrl.comparison.by_person import Split, alike_text
+from bayesrl.comparison.loo import Unit, elpd
 from bayesrl.wording import people, series
 
-TARGETS = {"subject": "a new person's choices", "trial": "one more choice by a known person"}
 # Standard errors of elpd differences are too small in small samples (Sivula et al. 2025).
 FEW_PEOPLE = 20
 _MOST_AT_ENDS = 3
+
+
+def target(analysis: Analysis, unit: Unit) -> str:
+    """Say what is predicted."""
+    if unit == "subject":
+        return f"a new person's choices{' and times' if analysis.scores_times else ''}"
+    return f"one more choice{' and its time' if analysis.scores_times else ''} by a known person"
+
+
+def what_is_scored(analysis: Analysis) -> list[str]:
+    """Say so where response times are modelled and not scored."""
+    timed = [name for name, model in analysis.models.items() if model.timed]
+    if analysis.scores_times or not timed:
+        return []
+    return [
+        f"The models are compared on their predictions of the choices alone. Response times inform "
+        f"the fit of {series(timed)}, and are not scored, since not every model has the same ones."
+    ]
 
 
 def contenders(table: pd.DataFrame) -> list[str]:
@@ -22,6 +40,7 @@ def headline(analysis: Analysis) -> str:
     """Say which model predicts best, or that none clearly does."""
     leaders = contenders(analysis.comparison)
     whose = "simulated choices" if analysis.simulated else "choices"
+    whose += " and response times" if analysis.scores_times else ""
     if len(analysis.fits) == 1:
         return f"Only {leaders[0]} was fitted, so there is no comparison."
     if not all(fit.converged for fit in analysis.fits.values()):
@@ -47,18 +66,22 @@ def findings(analysis: Analysis) -> list[str]:
     sure = "a clear lead" if table["converged"].all() else "a provisional lead"
     doubtful = "too little to matter" if lead <= MIN_DIFFERENCE else "which could be chance"
     said = [
-        f"In predicting {TARGETS[analysis.units[0]]}, {best} is ahead of "
+        f"In predicting {target(analysis, analysis.units[0])}, {best} is ahead of "
         f"{rival if len(table) == 2 else f'the next best, {rival},'} by {lead:z,.1f} points of log "
         f"probability (standard error {row['dse']:,.1f}; 95% interval {low} to {high}), "
         f"{sure if row['clear'] else doubtful}.",
+        *what_is_scored(analysis),
         accuracy,
     ]
     if trials.n_subjects > 1:
         by_loo = Split.of(analysis.subject_elpd, best, rival)
+        said.append(
+            f"Of the {people(trials.n_subjects)}, {best} better predicts {by_loo.ahead:,} and "
+            f"{rival} {by_loo.behind:,}{_ties(by_loo)}."
+        )
+    if trials.n_subjects > 1 and analysis.has_bic:
         by_bic = Split.of(-analysis.bic, best, rival)
         said += [
-            f"Of the {people(trials.n_subjects)}, {best} better predicts {by_loo.ahead:,} and "
-            f"{rival} {by_loo.behind:,}{_ties(by_loo)}.",
             alike_text(best, [rival])
             if rival in analysis.alike_by_bic
             else f"When each is fitted alone, {best} has the better BIC for {by_bic.ahead:,} and "
@@ -75,7 +98,8 @@ def _probabilities(analysis: Analysis) -> tuple[float, float]:
     """Give the geometric mean probability of a choice, under the best model and by guessing."""
     trials = analysis.trials
     offered = trials.n_offered[trials.scored]
-    per_choice = analysis.comparison["elpd"].iloc[0] / len(offered)
+    best = elpd(analysis.fits[analysis.ranking[0]], analysis.units[0], times=False)
+    per_choice = best["loo"].sum() / len(offered)
     return np.exp(per_choice), np.exp(-np.log(offered).mean())
 
 
@@ -96,11 +120,10 @@ def cautions(analysis: Analysis) -> list[str]:
     by_trial = analysis.comparisons["trial"]
     if by_trial.loc[best, "clear"]:
         said.append(
-            f"In predicting {TARGETS['trial']}, {by_trial.index[0]} is clearly ahead of {best}, by "
-            f"{-by_trial.loc[best, 'elpd_diff']:,.1f} points."
+            f"In predicting {target(analysis, 'trial')}, {by_trial.index[0]} is clearly ahead of "
+            f"{best}, by {-by_trial.loc[best, 'elpd_diff']:,.1f} points."
         )
-    total = analysis.bic.sum()
-    if total[best] - total.min() > 2:
+    if analysis.has_bic and (total := analysis.bic.sum())[best] - total.min() > 2:
         said.append(
             f"BIC favours {total.idxmin()} over {best}, by {(total[best] - total.min()) / n:.2f} "
             "a person."
