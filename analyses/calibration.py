@@ -3,7 +3,7 @@
 python analyses/calibration.py OUT CASES [--replicates N] [--cores N] [--scheduler URL]
 
 CASES is small or realistic, for bandits; two_step or go_nogo, for that model on its own task; or
-ddm or lba, for Delta with response times.
+ddm or lba, for Delta with response times; or mixture, for Delta and guessing.
 It writes a report with rank plots to OUT and prints a Markdown table. Run it again to resume.
 Small studies have the widest funnels and ridges; those of a realistic size have separate modes.
 """
@@ -83,9 +83,15 @@ def lba(**settings: Any) -> Calibration:
     return bayesrl.calibrate(task, {"Delta with a race": "delta+lba"}, n_subjects=8, **settings)
 
 
+def mixture(**settings: Any) -> Calibration:
+    """Calibrate a mixture of Delta and guessing, with 12 subjects × 60 trials."""
+    task = bayesrl.get_task("reversal", trials=30, reversals=1)
+    return bayesrl.calibrate(task, {"Delta or guessing": "delta|random"}, n_subjects=12, **settings)
+
+
 def main() -> None:
     """Run one set of cases."""
-    cases = {run.__name__: run for run in (small, realistic, two_step, go_nogo, ddm, lba)}
+    cases = {run.__name__: run for run in (small, realistic, two_step, go_nogo, ddm, lba, mixture)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("cases", choices=cases)

@@ -23,7 +23,7 @@ from scipy.optimize import minimize
 
 import bayesrl
 from bayesrl.comparison.loo import subject_scores
-from bayesrl.engine.evaluation import check_fittable
+from bayesrl.engine.evaluation import fittable
 from bayesrl.engine.likelihood import Likelihood
 
 # Every other model runs on worthy2018.
@@ -48,7 +48,7 @@ def suits(trials: bayesrl.Trials, name: str) -> bool:
     model = bayesrl.get_model(name)
     try:
         with warnings.catch_warnings(action="error", category=bayesrl.BayesrlWarning):
-            check_fittable(Likelihood(trials, model))
+            fittable(trials, model)
     except (bayesrl.BayesrlWarning, bayesrl.BayesrlError) as reason:
         print(f"Left out {name}. {reason}")
         return False

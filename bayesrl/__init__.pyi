@@ -18,6 +18,8 @@ from .effects.choice_shares import choice_shares as choice_shares
 from .effects.contrasts import contrasts as contrasts
 from .effects.contrasts import effect_tests as effect_tests
 from .effects.contrasts import experiments_differ as experiments_differ
+from .effects.derived import Derived as Derived
+from .effects.derived import derive as derive
 from .effects.group_behaviour import group_tests as group_tests
 from .effects.latents import latents as latents
 from .engine.evaluation import log_likelihood as log_likelihood
@@ -37,11 +39,13 @@ from .modeling.choice import ChoiceRule as ChoiceRule
 from .modeling.choice import choice_rule as choice_rule
 from .modeling.choice import timed_choice_rule as timed_choice_rule
 from .modeling.expression import Value as Value
+from .modeling.mixture import Mixture as Mixture
 from .modeling.model import Model as Model
 from .modeling.parameters import Parameter as Parameter
 from .modeling.priors import Prior as Prior
 from .modeling.registry import get_model as get_model
 from .modeling.registry import list_models as list_models
+from .modeling.registry import mixture as mixture
 from .modeling.rule import Rule as Rule
 from .modeling.rule import learning_rule as learning_rule
 from .modeling.trial import Names as Names
@@ -49,6 +53,7 @@ from .reporting.figures.behaviour import plot_choice_shares as plot_choice_share
 from .reporting.figures.effects import plot_contrasts as plot_contrasts
 from .reporting.figures.evidence import plot_comparison as plot_comparison
 from .reporting.figures.evidence import plot_subject_evidence as plot_subject_evidence
+from .reporting.figures.mixtures import plot_membership as plot_membership
 from .reporting.figures.parameters import plot_convergence as plot_convergence
 from .reporting.figures.parameters import plot_parameters as plot_parameters
 from .reporting.figures.parameters import plot_subjects as plot_subjects

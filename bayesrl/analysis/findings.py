@@ -7,34 +7,32 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.checks.bic_sensitivity import BicSensitivity, bic_sensitivity
 from bayesrl.checks.predictive.check import PredictiveCheck, predictive_check
 from bayesrl.comparison.by_person import alike_by_person
 from bayesrl.comparison.generalisation import Generalisation, generalisation
+from bayesrl.comparison.leads import Lead
 from bayesrl.comparison.loo import Unit, compare, elpd, name_fits, share_times
 from bayesrl.data.trials import Trials
+from bayesrl.effects.derived import Derived, derive, quantities_of
 from bayesrl.errors import BayesrlWarning
 from bayesrl.inference.fitting import fit as fit_model
 from bayesrl.inference.optimising.inputs import Inputs
 from bayesrl.inference.optimising.mle import maximise
 from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.settings import Sampling
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.progress import substep
 from bayesrl.simulation.task import Task
 
 type Part = dict[str, list[str]]
 type Fits = Analysis | Fit | Mapping[str, Fit] | Sequence[Fit]
 
-# A smaller difference in elpd is of no practical account, whatever its standard error.
-MIN_DIFFERENCE = 4.0
 REPLICATES = 200
-REPORT_SETTINGS = ("title", "task", "train", "test", "by", "latents")
+REPORT_SETTINGS = ("title", "task", "train", "test", "by", "latents", "derived", "quick")
 # More models than this cannot be told apart in one panel.
 _LEADING = 4
 # The column that marks a file of simulated trials.
@@ -58,6 +56,10 @@ class About:
         The columns that predictive checks are split by, if not the usual ones.
     latents : bool
         Whether trial-wise latents are tabulated.
+    derived : dict of str to str
+        Functions of the parameters to tabulate.
+    quick : bool
+        Whether to leave out all that takes further fits, unless it was asked for.
     order : list of str
         The models as they were listed, which gives each its colour.
     """
@@ -70,6 +72,8 @@ class About:
     test: Part | None = None
     by: Sequence[str] | None = None
     latents: bool = False
+    derived: Mapping[str, str] = field(default_factory=dict)
+    quick: bool = False
     order: Sequence[str] = ()
 
     def as_plain(self) -> dict[str, Any]:
@@ -97,7 +101,7 @@ class Analysis:
         return next(iter(self.fits.values())).trials
 
     @property
-    def models(self) -> dict[str, Model]:
+    def models(self) -> dict[str, AnyModel]:
         """Each fit's model."""
         return {name: fit.model for name, fit in self.fits.items()}
 
@@ -138,11 +142,9 @@ class Analysis:
             warnings.catch_warnings(action="ignore", category=BayesrlWarning),
         ):
             table = compare(self.fits, unit)
-        n = self.trials.n_subjects if unit == "subject" else self.trials.n_choices.sum()
-        integration = np.hypot(table["integration_error"], table["integration_error"].iloc[0])
-        margin = stdtrit(n - 1, 0.975) * np.hypot(table["dse"], integration) * (table["rank"] > 0)
-        clear = -table["elpd_diff"] > np.maximum(margin, MIN_DIFFERENCE)
-        return table.assign(margin=margin, clear=clear)
+        best, *others = (self.scores(name, unit) for name in table.index)
+        leads = [Lead(0, 0), *(Lead.of(best, scores) for scores in others)]
+        return table.assign(margin=[x.margin for x in leads], clear=[x.ahead for x in leads])
 
     @property
     def comparison(self) -> pd.DataFrame:
@@ -173,14 +175,16 @@ class Analysis:
 
     @cached_property
     def mle(self) -> dict[str, pd.DataFrame]:
-        """Each model's maximum-likelihood fits."""
-        fits = self.fits.items()
+        """The maximum-likelihood fits of each model that is no mixture."""
+        fits = [(name, fit) for name, fit in self.fits.items() if not fit.model.shares]
         return {name: maximise(Inputs.of(f.hierarchy), f.settings.cores) for name, f in fits}
 
     @property
     def has_bic(self) -> bool:
-        """Whether the models' likelihoods are of the same data, so that BIC can compare them."""
-        return self.scores_times or not any(fit.model.timed for fit in self.fits.values())
+        """Whether every model can be fitted to each person alone, and to the same data."""
+        models = self.models.values()
+        alike = self.scores_times or not any(model.timed for model in models)
+        return alike and not any(model.shares for model in models)
 
     @cached_property
     def bic(self) -> pd.DataFrame:
@@ -221,9 +225,15 @@ class Analysis:
 
     def typical(self, model: str, parameter: str) -> pd.Series:
         """Summarise the median person's value, or the only person's, who says little of a group."""
-        if self.trials.n_subjects == 1:
+        if self.trials.n_subjects == 1 and not self.models[model].shares:
             return self.subjects[model].loc[parameter].iloc[0]
         return self.groups[model].loc[f"group_{parameter}"]
+
+    @cached_property
+    def derived(self) -> dict[str, Derived]:
+        """The derived quantities of each model that has their parameters."""
+        asked = {name: quantities_of(self.about.derived, x) for name, x in self.models.items()}
+        return {name: derive(self.fits[name], asked[name]) for name in self.ranking if asked[name]}
 
     @cached_property
     def specifications(self) -> BicSensitivity:

@@ -1,11 +1,13 @@
 """The heavier groups that ArviZ's plots and checks need."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 
 from bayesrl.arguments import checked_count, checked_seed
 from bayesrl.checks.prior_sensitivity import stated_log_priors
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.mixed import AnyLikelihood
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.results.coded import term_sets, with_coded
@@ -48,15 +50,17 @@ def to_arviz(fit: Fit, draws: int = 1000, seed: int | None = None) -> xr.DataTre
         )
     rng = np.random.default_rng([checked_seed(fit.settings.seed if seed is None else seed), 2])
     group = draw_groups(hierarchy, chains * count, rng)
+    assigned = fit.assigned().reshape(whole.effects.shape)[:, picks]
     stages = {
         "posterior": Draws(whole.group[:, picks], whole.effects[:, picks]),
         "prior": Draws(group[None], draw_effects(hierarchy, group, rng)[None]),
     }
+    played = stages | {"posterior": replace(stages["posterior"], effects=assigned)}
     likelihood, groups = hierarchy.likelihood(), {}
     for name, own in stages.items():
         groups[name] = with_coded(name_draws(hierarchy, own), hierarchy, own)
-        groups[f"{name}_predictive"] = _by_choice(likelihood, own, rng)
-    groups["log_likelihood"] = _by_choice(likelihood, stages["posterior"], None)
+        groups[f"{name}_predictive"] = _by_choice(likelihood, played[name], rng)
+    groups["log_likelihood"] = _by_choice(likelihood, played["posterior"], None)
     groups["observed_data"] = xr.Dataset({_NAME: (_DIMS[2], trials.choice[rows])}, {_DIMS[2]: rows})
     densities, posterior = (
         stated_log_priors(hierarchy, stages["posterior"].group),
@@ -71,7 +75,9 @@ def to_arviz(fit: Fit, draws: int = 1000, seed: int | None = None) -> xr.DataTre
     return xr.DataTree.from_dict(groups)
 
 
-def _by_choice(likelihood: Likelihood, draws: Draws, rng: np.random.Generator | None) -> xr.Dataset:
+def _by_choice(
+    likelihood: AnyLikelihood, draws: Draws, rng: np.random.Generator | None
+) -> xr.Dataset:
     """Draw each free choice or, without a generator, score it."""
     trials, shape = likelihood.trials, draws.effects.shape[:2]
     rows, ends = np.flatnonzero(trials.scored), trials.n_choices.cumsum()

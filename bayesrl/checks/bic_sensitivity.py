@@ -11,8 +11,8 @@ import pandas as pd
 from bayesrl.comparison.by_person import TIE, TIMED_AND_NOT, alike_by_person, alike_text, wins
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
-from bayesrl.engine.evaluation import check_fittable
-from bayesrl.engine.likelihood import Likelihood, resolve
+from bayesrl.engine.evaluation import fittable
+from bayesrl.engine.likelihood import resolve
 from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.inference.fitting import with_structures
 from bayesrl.inference.hierarchy import build_hierarchy
@@ -186,7 +186,7 @@ def bic_sensitivity(
 def _bic(inputs: Inputs, cores: int | None) -> pd.Series:
     # A parameter that only the later phases inform is no news here.
     with warnings.catch_warnings(action="ignore", category=BayesrlWarning):
-        check_fittable(Likelihood(inputs.trials, inputs.model))
+        fittable(inputs.trials, inputs.model)
     return maximise(inputs, cores)["bic"]
 
 

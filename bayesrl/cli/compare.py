@@ -24,7 +24,7 @@ def compare(
         typer.Option(
             metavar="A,B",
             help="Names or .py files, as in delta,decay+epsilon_greedy,my_rule.py. "
-            "By default the study file's, or else delta,decay.",
+            "'delta|random' is a mixture. By default the study file's, or else delta,decay.",
         ),
     ] = None,
     scheduler: flags.Scheduler = None,

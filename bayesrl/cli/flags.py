@@ -166,13 +166,19 @@ class ReportFlags:
     test: Annotated[Texts, _report("COLUMN=A,B", "To these; by default the rest.")] = None
     by: Annotated[Texts, _report("COLUMN", "Split the predictive checks by this.")] = None
     latents: Annotated[bool | None, _report(None, "Tabulate each trial's values.")] = None
+    derived: Annotated[Texts, _report("NAME=SUM", "A function of parameters: 'theta=3^c-1'.")] = (
+        None
+    )
+    quick: Annotated[bool | None, _report(None, "Skip the objections and other further fits.")] = (
+        None
+    )
 
     def settings(self) -> dict[str, Any]:
         """Give the keywords that these flags stand for."""
         train = lists(self.train, "--train", "phase=training")
-        return _stated(
-            vars(self) | {"train": train, "test": lists(self.test, "--test", "phase=test")}
-        )
+        test = lists(self.test, "--test", "phase=test")
+        derived = pairs(self.derived, "--derived", "'theta=3^c-1'")
+        return _stated(vars(self) | {"train": train, "test": test, "derived": derived})
 
 
 Data = Annotated[

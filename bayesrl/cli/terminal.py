@@ -40,4 +40,6 @@ def show_report(report: "Report") -> None:
     say("\n".join(page.findings), wrap=True)
     for caution in page.cautions:
         say(f"Caution: {caution}", "yellow", wrap=True)
+    for remark in page.remarks:
+        say(f"On the estimates: {remark}", "dim", wrap=True)
     say(f"\nReport: {report.path}")

@@ -16,7 +16,7 @@ from bayesrl.inference.fitting import prepare, sample, vetted, with_structures
 from bayesrl.inference.hierarchy import Hierarchy, Structure, build_hierarchy
 from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.settings import Sampling
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.registry import ModelLike
 from bayesrl.progress import is_watched
 from bayesrl.simulation.populations import draw_effects
@@ -161,7 +161,7 @@ def _matching(trials: Trials, wanted: Mapping[str, Any]) -> np.ndarray:
 
 
 def _hierarchies(
-    trials: Trials, rows: np.ndarray, model: Model, structure: Structure
+    trials: Trials, rows: np.ndarray, model: AnyModel, structure: Structure
 ) -> tuple[Hierarchy, Hierarchy]:
     """Give the hierarchy that scores the marked rows, and the same over all the trials."""
     part = prepare(trials.select(rows), model, Structure(correlated=structure.correlated))
@@ -175,7 +175,7 @@ def _hierarchies(
 def _log_scores(fitted: Fit, hierarchy: Hierarchy) -> np.ndarray:
     """Give each choice's log probability, averaged over the posterior."""
     trials = hierarchy.trials
-    group, own = fitted.sampled(_DRAWS)
+    group, own = fitted.sampled(_DRAWS)[0], fitted.assigned(_DRAWS)
     effects = draw_effects(hierarchy, group, np.random.default_rng(fitted.settings.seed))
     effects[:, trials.subjects.get_indexer(fitted.trials.subjects)] = own
     likelihood = hierarchy.choices_alone().likelihood()

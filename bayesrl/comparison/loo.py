@@ -71,7 +71,7 @@ def _choices_alone(fit: Fit, unit: Unit) -> pd.DataFrame:
         table, found = _judge(subjects.reweighted(), subjects.n_draws), subjects.choices_alone()
     else:
         whole, part = (x.likelihood() for x in (fit.hierarchy, fit.hierarchy.choices_alone()))
-        effects = fit.sampled(_CHOICE_DRAWS)[1]
+        effects = fit.assigned(_CHOICE_DRAWS)
         scores = thread_map(
             lambda s: partial_elpd(*(x.pointwise(s, effects[:, s]) for x in (whole, part))),
             range(fit.trials.n_subjects),
@@ -87,7 +87,10 @@ def share_times(fits: Collection[Fit]) -> bool:
     """Tell whether all the fits model the same response times, so that those can be scored."""
     if not all(fit.model.timed for fit in fits):
         return False
-    times = [times_in_seconds(fit.trials, str(fit.model.time_unit), None) for fit in fits]
+    units = [str(fit.model.components[0].time_unit) for fit in fits]
+    times = [
+        times_in_seconds(fit.trials, unit, None) for fit, unit in zip(fits, units, strict=True)
+    ]
     return all(np.allclose(own, times[0], equal_nan=True) for own in times)
 
 
@@ -109,7 +112,7 @@ def subject_scores(fit: Fit, effort: int = 1) -> pd.DataFrame:
 
 
 def _by_trial(fit: Fit) -> pd.DataFrame:
-    likelihood, effects = fit.hierarchy.likelihood(), fit.sampled(_TRIAL_DRAWS)[1]
+    likelihood, effects = fit.hierarchy.likelihood(), fit.assigned(_TRIAL_DRAWS)
     scores = thread_map(
         lambda s: pointwise_elpd(np.ascontiguousarray(likelihood.pointwise(s, effects[:, s]))),
         range(fit.trials.n_subjects),

@@ -1,7 +1,7 @@
 """Study files: which files make up a study, how to read them, and what to do with them."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,7 +28,7 @@ class Study:
         The file's name, if it states no title.
     source : str
         Credit for the data.
-    task, models, fit
+    task, models, fit, derived
         These parts of the file as written. The code that uses them checks them.
     """
 
@@ -38,6 +38,7 @@ class Study:
     task: str | dict[str, Any] | None
     models: list[str | dict[str, Any]]
     fit: dict[str, Any]
+    derived: dict[str, str] = field(default_factory=dict)
 
 
 def _as_entry(value: Any) -> Any:
@@ -58,6 +59,7 @@ class StudyFile(Settings):
     task: str | dict[str, Any] | None = None
     models: Several[str | dict[str, Any]] = Field(default_factory=list)
     fit: dict[str, Any] = Field(default_factory=dict)
+    derived: dict[str, str] = Field(default_factory=dict)
 
 
 def read_study_file(path: str | Path, **settings: Any) -> StudyFile:
@@ -107,4 +109,4 @@ def read_study(path: str | Path, data_dir: str | Path | None = None, **settings:
     folder = Path(data_dir or Path(path).parent).expanduser()
     trials = build_trials(rows_from_files(spec.data.files, folder, spec.data), spec.data)
     title = spec.title or Path(path).stem
-    return Study(trials, title, spec.source, spec.task, spec.models, spec.fit)
+    return Study(trials, title, spec.source, spec.task, spec.models, spec.fit, spec.derived)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.arguments import checked_count
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.mixed import AnyLikelihood
 from bayesrl.inference.results.fit import Fit
 from bayesrl.jit import thread_map
 
@@ -45,10 +45,11 @@ def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
         - ``probability_<option>``, which is blank where the option was not offered.
 
         Values and errors are on the model's scale, where rewards are divided by
-        ``fit.model.reward_scale``.
+        ``fit.model.reward_scale``. Under a mixture each draw has those of the component that the
+        subject follows in it.
     """
     trials, likelihood = fit.trials, fit.hierarchy.likelihood()
-    effects = fit.sampled(checked_count("draws", draws, lowest=2))[1]
+    effects = fit.assigned(checked_count("draws", draws, lowest=2))
 
     found = np.concatenate(
         thread_map(
@@ -76,7 +77,7 @@ def latents(fit: Fit, draws: int = 500) -> pd.DataFrame:
     )
 
 
-def _moments(likelihood: Likelihood, subject: int, points: np.ndarray) -> np.ndarray:
+def _moments(likelihood: AnyLikelihood, subject: int, points: np.ndarray) -> np.ndarray:
     """Give [trial, field of `Likelihood.latents`, mean or SD] over the points."""
     # Sums are taken about one draw's values, so that a small SD is not lost to rounding.
     origin, count = likelihood.latents(subject, points[:1]), len(points)

@@ -11,9 +11,10 @@ from bayesrl.arguments import refuse_unknown
 from bayesrl.data.read import read_trials
 from bayesrl.data.response_times import check_has_times
 from bayesrl.data.trials import Trials
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.likelihood import Likelihood, resolve
+from bayesrl.engine.mixed import AnyLikelihood, likelihood_of
 from bayesrl.errors import BayesrlWarning, ModelError
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.registry import ModelLike, get_model
 
@@ -38,7 +39,7 @@ def log_likelihood(
     Series
         One entry a subject.
     """
-    likelihood = Likelihood(read_trials(trials), get_model(model))
+    likelihood = likelihood_of(read_trials(trials), get_model(model))
     if likelihood.model.timed:
         check_has_times(likelihood.trials, likelihood.model.name)
     subjects = likelihood.trials.subjects
@@ -51,7 +52,7 @@ def log_likelihood(
 
 
 def parameter_table(
-    model: Model, parameters: Mapping[str, Any] | pd.DataFrame, subjects: pd.Index
+    model: AnyModel, parameters: Mapping[str, Any] | pd.DataFrame, subjects: pd.Index
 ) -> np.ndarray:
     """Check a user's parameter values and lay them out as [subject, free parameter]."""
     names = [parameter.name for parameter in model.free]
@@ -78,14 +79,20 @@ def parameter_table(
             raise ModelError(
                 f"{name} = {outside[0]:g} is outside its range {parameter.range_text}."
             )
+    if model.shares and not table[:, -len(model.shares) :].any(axis=1).all():
+        raise ModelError(f"The shares of {model.name} cannot all be 0.")
     return table
 
 
-def check_fittable(likelihood: Likelihood) -> None:
-    """Refuse a model that cannot be fitted, before time is spent on it.
+def fittable[M: AnyModel](trials: Trials, model: M) -> M:
+    """Resolve a model; or refuse one that cannot be fitted, before time is spent on it."""
+    model = resolve(model, trials)
+    for part in model.components:
+        _check(Likelihood(trials, part))
+    return model
 
-    The likelihood's inputs must be the free parameters on their own scale.
-    """
+
+def _check(likelihood: Likelihood) -> None:
     model = likelihood.model
     if model.timed:
         check_has_times(likelihood.trials, model.name)
@@ -111,7 +118,7 @@ def check_fittable(likelihood: Likelihood) -> None:
             f"{model.name}: these trials say nothing about {' or '.join(idle)}, as no choice "
             "probability depends on it. Fix it, or use a model without it.",
             BayesrlWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     without, with_feedback = (likelihood.program.updates(feedback).chosen for feedback in (0, 1))
     if likelihood.trials.stage.max() > 1 and with_feedback and not without:
@@ -119,14 +126,14 @@ def check_fittable(likelihood: Likelihood) -> None:
             f"{model.name} learns only from a reward that follows at once, and so nothing about "
             "a first stage. Models for stages include two_step, td_lambda and decay_trace.",
             BayesrlWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     for parameter in without_their_rewards(model, likelihood.trials):
         if parameter.name not in idle:
-            warnings.warn(f"{model.name}: {lacking_text(parameter)}", BayesrlWarning, stacklevel=3)
+            warnings.warn(f"{model.name}: {lacking_text(parameter)}", BayesrlWarning, stacklevel=4)
 
 
-def without_their_rewards(model: Model, trials: Trials) -> list[Parameter]:
+def without_their_rewards(model: AnyModel, trials: Trials) -> list[Parameter]:
     """Find the free parameters that are about gains or losses which these trials do not have."""
     outcomes = trials.followed_outcomes
     has = {None: True, "gains": (outcomes > 0).any(), "losses": (outcomes < 0).any()}
@@ -151,12 +158,13 @@ def _matters(likelihood: Likelihood, probes: np.ndarray, column: int) -> bool:
     )
 
 
-def not_a_number(likelihood: Likelihood, subject: int, point: np.ndarray) -> ModelError:
+def not_a_number(likelihood: AnyLikelihood, subject: int, point: np.ndarray) -> ModelError:
     """Explain where a rule first gave NaN."""
     model = likelihood.model
     trial = int(np.isnan(likelihood.pointwise(subject, point[None])).argmax()) + 1
     values = ", ".join(f"{p.name} = {x:.3g}" for p, x in zip(model.free, point, strict=True))
-    code = model.rule.function.__code__ if model.rule.function else None
+    first, *others = model.components
+    code = first.rule.function.__code__ if first.rule.function and not others else None
     where = f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
     return ModelError(
         f"{where}{model.name} gives NaN (not a number) by trial {trial} of subject "

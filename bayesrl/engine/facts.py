@@ -12,6 +12,7 @@ from bayesrl.engine.timing import IS_TIMED, LONGEST, RECORDED
 from bayesrl.errors import DataError, ModelError
 from bayesrl.modeling.expression import Expr, Leaf, Value, as_expr, leaf, leaves
 from bayesrl.modeling.maths import largest, maximum
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.model import Model
 from bayesrl.wording import listing
 
@@ -192,9 +193,10 @@ class Facts:
         return np.where(np.isfinite(values), values, 0)
 
 
-def columns_read(model: Model, trials: Trials) -> list[str]:
+def columns_read(model: AnyModel, trials: Trials) -> list[str]:
     """Name the columns of the table that a model's arithmetic reads."""
-    keys = [key for op, key in leaves(model.expressions) if op in ("fact", "trait")]
+    used = leaves(step for part in model.components for step in part.expressions)
+    keys = [key for op, key in used if op in ("fact", "trait")]
     names = {key[1] for key in keys if key[0] in ("column", "has")}
     names |= {
         f"{key[1]}_{p.action}" for key in keys if key[0] == "option_column" for p in trials.pairs

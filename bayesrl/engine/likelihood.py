@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from threading import Lock
+from typing import cast
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from bayesrl.engine.trial_loop import LANES, TrialLoop
 from bayesrl.errors import ModelError
 from bayesrl.jit import thread_map
 from bayesrl.modeling.expression import Expr
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.rule import BY_OFFER, INITIAL_VALUE
 
@@ -231,11 +233,15 @@ def _longest_episode(trials: Trials) -> int:
     return int(np.bincount(np.cumsum(trials.new_episode), trials.choice >= 0).max())
 
 
-def resolve(model: Model, trials: Trials, outcomes: np.ndarray | None = None) -> Model:
+def resolve[M: AnyModel](model: M, trials: Trials, outcomes: np.ndarray | None = None) -> M:
     """State a model's unit of time, reward scale and starting value.
 
     By default ``outcomes[row, any]`` are the shown outcomes that a choice follows.
     """
+    return cast(M, model.mapped(lambda part: _resolved(part, trials, outcomes)))
+
+
+def _resolved(model: Model, trials: Trials, outcomes: np.ndarray | None) -> Model:
     if model.is_resolved:
         return model
     if model.timed and model.time_unit is None:

@@ -19,16 +19,16 @@ from bayesrl.errors import ModelError
 from bayesrl.jit import compiled
 from bayesrl.modeling.expression import Expr, Value, apply, as_expr, leaf, nodes
 from bayesrl.modeling.maths import exp, log, maximum, where
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 
 _SLOPE_OF = "slope of "
 
 
-def check_gradient(model: Model) -> None:
+def check_gradient(model: AnyModel) -> None:
     """Refuse a model whose likelihood has no useful gradient."""
-    if model.choice.greedy:
+    if greedy := [part.choice.name for part in model.components if part.choice.greedy]:
         raise ModelError(
-            f"NUTS follows the gradient, and under {model.choice.name} the likelihood is "
+            f"NUTS follows the gradient, and under {greedy[0]} the likelihood is "
             "flat in the learning parameters. Use the default sampler."
         )
 

@@ -9,15 +9,14 @@ import numpy as np
 from bayesrl.arguments import by_name
 from bayesrl.data.read import read_trials
 from bayesrl.data.trials import Trials
-from bayesrl.engine.evaluation import check_fittable
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.evaluation import fittable
 from bayesrl.errors import BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.hierarchy import Draws, Hierarchy, build_hierarchy
 from bayesrl.inference.hierarchy.formulas import Experiments, Structure
 from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.sampler.rounds import rounds
 from bayesrl.inference.settings import Sampling
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.progress import OnProgress, is_watched, progress
 
@@ -40,11 +39,12 @@ def fit(
     Parameters
     ----------
     trials : Trials, DataFrame or path
-    model : str, Rule or Model
+    model : str, Rule, Model or Mixture
         Priors and other settings come with the model; see `get_model`.
     formulas : dict of str to str, optional
         The columns that each parameter depends on, as in ``{"c": "group * visit + age"}``. A column
-        that varies within subjects gives each of them their own effect. See `contrasts`.
+        that varies within subjects gives each of them their own effect. See `contrasts`. A
+        mixture's shares take one as ``{"share": "group"}``.
     experiments : {"pooled", "separate", "partial"}
         One mean for all experiments, a mean for each, or means drawn from a common distribution.
     correlated : bool
@@ -80,11 +80,9 @@ def fit(
     return vetted(sample(hierarchy, settings, is_watched() if progressbar is None else progressbar))
 
 
-def prepare(trials: Trials, model: Model, structure: Structure) -> Hierarchy:
+def prepare(trials: Trials, model: AnyModel, structure: Structure) -> Hierarchy:
     """Lay out a fit, with every refusal and warning that can come before sampling."""
-    likelihood = Likelihood(trials, model)
-    check_fittable(likelihood)
-    hierarchy = build_hierarchy(likelihood.trials, likelihood.model, structure)
+    hierarchy = build_hierarchy(trials, fittable(trials, model), structure)
     cautions = (p.caution for design in hierarchy.designs for p in design.predictors.values())
     for caution in dict.fromkeys(filter(None, cautions)):
         warnings.warn(caution, BayesrlWarning, stacklevel=3)
@@ -93,11 +91,11 @@ def prepare(trials: Trials, model: Model, structure: Structure) -> Hierarchy:
 
 def with_structures(
     models: Any, formulas: Mapping[str, str] | None
-) -> dict[str, tuple[Model, Structure]]:
+) -> dict[str, tuple[AnyModel, Structure]]:
     """Name some models or fits, each with a fit's own structure or its part of ``formulas``."""
     common = Structure({} if formulas is None else formulas)
 
-    def paired(origin: ModelLike | Fit) -> tuple[Model, Structure]:
+    def paired(origin: ModelLike | Fit) -> tuple[AnyModel, Structure]:
         if isinstance(origin, Fit):
             return origin.model, origin.structure
         return (model := get_model(origin)), common.for_model(model)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,14 @@ from bayesrl.stats.rewards import middle_reward, ordinary, typical_gap
 # A longer deadline was stated in milliseconds.
 _MOST_SECONDS = 120
 _GROUP_LEVEL = ("mu_", "sigma_", "effect_", "correlation")
+PRIOR_KINDS = ("mu", "sigma", "effect", "sigma_effect", "sigma_experiment")
+
+
+class Origin(NamedTuple):
+    """The model that a parameter belongs to, and the parameter as that model has it."""
+
+    model: Model
+    parameter: Parameter
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,8 +133,7 @@ class Model:
             )
         named = (*self.fixed, *self.shared, *self.ranges)
         refuse_unknown(named, names, f"{self.name} has no parameter", ModelError)
-        kinds = ("mu", "sigma", "effect", "sigma_effect", "sigma_experiment")
-        known = [*(f"{kind}_{name}" for kind in kinds for name in names), "correlation"]
+        known = [*(f"{kind}_{name}" for kind in PRIOR_KINDS for name in names), "correlation"]
         refuse_unknown(self.priors, [*names, *known], f"{self.name} has no prior named", ModelError)
         if twice := [name for name in names if self.priors.keys() >= {name, f"mu_{name}"}]:
             raise ModelError(
@@ -176,6 +183,29 @@ class Model:
     def free(self) -> tuple[Parameter, ...]:
         """The parameters that are fitted."""
         return tuple(parameter for parameter in self.parameters if parameter.fixed is None)
+
+    @property
+    def components(self) -> tuple[Model, ...]:
+        """The models that people follow: this one alone, where a `Mixture` has several."""
+        return (self,)
+
+    @property
+    def shares(self) -> tuple[Parameter, ...]:
+        """The weights of the components, of which one alone needs none."""
+        return ()
+
+    @property
+    def origins(self) -> dict[str, Origin]:
+        """Each parameter with its component."""
+        return {p.name: Origin(self, p) for p in self.parameters}
+
+    def meant_by(self, name: str) -> list[str]:
+        """Give the parameters that a name stands for."""
+        return [name] if name in self.origins else []
+
+    def mapped(self, change: Callable[[Model], Model]) -> Model:
+        """Change each component."""
+        return change(self)
 
     @property
     def uses_initial_value(self) -> bool:

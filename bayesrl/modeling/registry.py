@@ -5,22 +5,24 @@ import inspect
 import pkgutil
 import runpy
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
 from bayesrl.modeling.choice import ChoiceRule
 from bayesrl.modeling.choice_library import CHOICE_RULES
 from bayesrl.modeling.mistakes import pointing_into
+from bayesrl.modeling.mixture import SHARE_PRIORS, AnyModel, Mixture
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.rule import Rule
+from bayesrl.modeling.storage import SETTINGS, same_model
 from bayesrl.wording import suggest
 
-type ModelLike = Model | Rule | str | Path
+type ModelLike = Model | Mixture | Rule | str | Path
 
-SETTINGS = tuple(field.name for field in fields(Model) if field.init and field.name != "rule")
+_BY_PARAMETER = ("fixed", "ranges", "priors")
 _LIBRARY = "bayesrl.models"
 
 
@@ -35,15 +37,19 @@ def list_models() -> list[str]:
     return sorted(module.name for module in modules if not module.name.startswith("_"))
 
 
-def get_model(model: ModelLike, /, **settings: Any) -> Model:
+@overload
+def get_model(model: Model | Rule, /, **settings: Any) -> Model: ...
+@overload
+def get_model(model: Mixture | str | Path, /, **settings: Any) -> AnyModel: ...
+def get_model(model: ModelLike, /, **settings: Any) -> AnyModel:
     """Find a model and change its settings.
 
     Parameters
     ----------
-    model : str, Path, Rule or Model
+    model : str, Path, Rule, Model or Mixture
         A built-in model's name, the path of a ``.py`` file, or a rule or model itself. Text may
         go on with a choice rule, perseveration, side_bias or a fixed parameter to free, as in
-        ``"delta+epsilon_greedy"`` or ``"kalman+bonus"``.
+        ``"delta+epsilon_greedy"`` or ``"kalman+bonus"``. ``"delta|random"`` is a `mixture`.
     **settings
         choice_rule : str, Path or ChoiceRule
             A built-in one's name, as `bayesrl models` lists them, or your own or its file.
@@ -79,11 +85,13 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
 
     Returns
     -------
-    Model
+    Model or Mixture
     """
-    refuse_unknown(settings, SETTINGS, "Unknown model setting", ModelError)
     if isinstance(model, str | Path):
         model = _find(str(model))
+    if isinstance(model, Mixture):
+        return _changed(model, settings)
+    refuse_unknown(settings, SETTINGS, "Unknown model setting", ModelError)
     if isinstance(model, Rule):
         model = Model(model, model.name, model.choice_rule)
     if not isinstance(model, Model):
@@ -100,15 +108,70 @@ def get_model(model: ModelLike, /, **settings: Any) -> Model:
                 "decorated with @choice_rule(...)."
             )
         settings["choice_rule"] = own[0]
-    for key in ("fixed", "ranges", "priors"):
-        if key in settings:
-            if not isinstance(settings[key], Mapping):
-                raise ModelError(f"{key} must map names to values, such as {{'c': ...}}.")
-            settings[key] = {**getattr(model, key), **settings[key]}
+    for key in settings.keys() & _BY_PARAMETER:
+        settings[key] = {**getattr(model, key), **_mapping(key, settings[key])}
     return replace(model, **settings) if settings else model
 
 
-def _find(text: str) -> Model:
+def _mapping(key: str, value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ModelError(f"{key} must map names to values, such as {{'c': ...}}.")
+    return dict(value)
+
+
+def mixture(*models: ModelLike, **settings: Any) -> Mixture:
+    """Make a model in which each person follows one of several, each with its own group.
+
+    Parameters
+    ----------
+    *models : str, Path, Rule or Model
+        From two to eight. No two may be the same in all but name.
+    **settings
+        concentration : float
+            Of the Dirichlet prior on the shares. The default, 1, makes all shares equally likely.
+        name, description : str
+
+        The other settings of `get_model` go to each model that has free parameters. Those that
+        name a parameter take ``delta_alpha`` for one model's, or ``alpha`` for that of each.
+
+    Returns
+    -------
+    Mixture
+        It works wherever a model does, except in fits of each person alone.
+    """
+    parts = tuple(part for model in models for part in get_model(model).components)
+    for i, part in enumerate(parts):
+        if any(same_model(part, earlier) for earlier in parts[:i]):
+            raise ModelError(
+                f"The mixture has {part.name} twice, so nothing could say which of the two a "
+                "person follows. Give each a name, and its own range or prior, as in get_model("
+                "'delta', name='fast', ranges={'alpha': (0.5, 1)})."
+            )
+    return _changed(Mixture(parts, "|".join(part.name for part in parts)), settings)
+
+
+def _changed(model: Mixture, settings: dict[str, Any]) -> Mixture:
+    own = {
+        key: settings.pop(key) for key in settings.keys() & {"name", "description", "concentration"}
+    }
+    refuse_unknown(settings, [*SETTINGS, "concentration"], "Unknown model setting", ModelError)
+    shared = settings.pop("shared", ())
+    named = {key: _mapping(key, settings.pop(key, {})) for key in _BY_PARAMETER}
+    named["shared"] = dict.fromkeys([shared] if isinstance(shared, str) else shared)
+    priors = {key: named["priors"].pop(key) for key in named["priors"].keys() & SHARE_PRIORS}
+    routed, parts = {key: model.routed(key, given) for key, given in named.items()}, []
+    for i, part in enumerate(model.components):
+        changes: dict[str, Any] = {key: each[i] for key, each in routed.items()}
+        changes["shared"] = [*part.shared, *changes["shared"]]
+        parts.append(get_model(part, **(settings if part.free else {}), **changes))
+    return replace(
+        model, components=tuple(parts), share_priors={**model.share_priors, **priors}, **own
+    )
+
+
+def _find(text: str) -> AnyModel:
+    if "|" in text and not Path(text).expanduser().is_file():
+        return mixture(*(part.strip() for part in text.split("|")))
     if text.lower().endswith(".py"):
         path, (base, _, last) = Path(text).expanduser(), text.rpartition("+")
         if path.is_file() or not base or not Path(last).expanduser().is_file():
@@ -148,8 +211,8 @@ def _run(path: Path) -> dict[str, Any]:
         return runpy.run_path(str(path))
 
 
-def _defined_in(namespace: dict[str, Any], filename: str) -> Model:
-    if isinstance(namespace.get("model"), Model | Rule):
+def _defined_in(namespace: dict[str, Any], filename: str) -> AnyModel:
+    if isinstance(namespace.get("model"), Model | Mixture | Rule):
         return get_model(namespace["model"])
     rules = {
         rule

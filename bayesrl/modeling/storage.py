@@ -1,21 +1,27 @@
 """A model as JSON data, complete enough to run without its file."""
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from bayesrl.modeling.choice import ChoiceRule, Timing
 from bayesrl.modeling.expression import decode, encode
+from bayesrl.modeling.mixture import AnyModel, Mixture
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.parameters import Parameter, is_number
-from bayesrl.modeling.registry import SETTINGS
 from bayesrl.modeling.rule import Rule
 
+SETTINGS = tuple(field.name for field in fields(Model) if field.init and field.name != "rule")
 _PLAIN = ("name", "description", "initial_value", "max_trials", "needs")
 
 
-def model_to_dict(model: Model) -> dict[str, Any]:
+def model_to_dict(model: AnyModel) -> dict[str, Any]:
     """Describe a model, its arithmetic included, in values that JSON can hold."""
+    if isinstance(model, Mixture):
+        return {key: getattr(model, key) for key in ("name", "description", "concentration")} | {
+            "components": list(map(model_to_dict, model.components)),
+            "share_priors": {name: str(prior) for name, prior in model.share_priors.items()},
+        }
     rule = model.rule
     start = model.initial_value
     return {
@@ -36,8 +42,24 @@ def model_to_dict(model: Model) -> dict[str, Any]:
     }
 
 
-def model_from_dict(data: dict[str, Any]) -> Model:
+def same_model(first: AnyModel, second: AnyModel) -> bool:
+    """Tell whether two models differ in nothing but what they are called."""
+    records = (
+        [model_to_dict(replace(part, name="", description="-")) for part in model.components]
+        for model in (first, second)
+    )
+    return next(records) == next(records)
+
+
+def model_from_dict(data: dict[str, Any]) -> AnyModel:
     """Rebuild the model that `model_to_dict` described."""
+    if "components" in data:
+        own = dict(data)
+        return Mixture(tuple(map(_single_from_dict, own.pop("components"))), **own)
+    return _single_from_dict(data)
+
+
+def _single_from_dict(data: dict[str, Any]) -> Model:
     *states, value, bias, error = decode(data["arithmetic"])
     variables = data["traces"]
     own, settings = (

@@ -7,10 +7,13 @@ from bayesrl.errors import BayesrlWarning
 from bayesrl.progress import is_watched, progress
 from bayesrl.reporting.page import Page
 from bayesrl.reporting.sections.behaviour import behaviour
+from bayesrl.reporting.sections.derived import derived
 from bayesrl.reporting.sections.diagnostics import convergence_alerts, diagnostics
 from bayesrl.reporting.sections.evidence import evidence
 from bayesrl.reporting.sections.groups import groups
 from bayesrl.reporting.sections.methods import methods
+from bayesrl.reporting.sections.mixtures import mixtures
+from bayesrl.reporting.sections.objections import objections
 from bayesrl.reporting.sections.parameters import parameters
 from bayesrl.reporting.sections.predictive import predictive
 from bayesrl.reporting.sections.sensitivity import sensitivity
@@ -18,7 +21,18 @@ from bayesrl.reporting.sections.verdict import headline
 from bayesrl.wording import count, people
 
 # Each takes the analysis, and gives a Section, or None if it has nothing to say.
-SECTIONS = (evidence, behaviour, predictive, parameters, groups, sensitivity, diagnostics)
+SECTIONS = (
+    evidence,
+    objections,
+    mixtures,
+    behaviour,
+    predictive,
+    parameters,
+    derived,
+    groups,
+    sensitivity,
+    diagnostics,
+)
 SIMULATED = "These data are simulated. No person made these choices."
 
 
@@ -41,5 +55,8 @@ def comparison_page(analysis: Analysis) -> Page:
         f"{count(trials.n_choices.sum(), 'choice')}, {count(len(analysis.fits), 'model')}."
     )
     subtitle = f"{sizes} Data: {about.source}" if about.source else sizes
+    twists = [section.twist for section in sections if section.twist]
     sections.append(methods(analysis, sections))
-    return Page(about.title, subtitle, headline(analysis), sections, alerts, analysis.simulated)
+    return Page(
+        about.title, subtitle, headline(analysis, twists), sections, alerts, analysis.simulated
+    )

@@ -61,6 +61,10 @@ class Section:
     blocks : list
     findings, cautions : list of str
         Sentences for the top of the page: what this part adds to the answer, and what undercuts it.
+    remarks : list of str
+        Cautions that bear on the estimates and not on the answer. They stand below it.
+    twist : str
+        What the headline must add, after a "but".
     methods : list of str
         Sentences for the methods paragraph.
     """
@@ -70,6 +74,8 @@ class Section:
     findings: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    twist: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +123,11 @@ class Page:
     def cautions(self) -> list[str]:
         """What undercuts the headline."""
         return [caution for section in self.sections for caution in section.cautions]
+
+    @property
+    def remarks(self) -> list[str]:
+        """What needs care in the estimates."""
+        return [remark for section in self.sections for remark in section.remarks]
 
     def write(self, add: Callable[[str, str], str]) -> str:
         """Write each file by ``add(name, text)``, which gives the name it got; give the page's."""

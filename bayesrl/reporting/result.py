@@ -40,7 +40,9 @@ class Report:
 
     def __repr__(self) -> str:
         page = self.page
-        return "\n".join([*page.alerts, page.headline, *page.findings, *page.cautions])
+        return "\n".join(
+            [*page.alerts, page.headline, *page.findings, *page.cautions, *page.remarks]
+        )
 
     def _repr_html_(self) -> str:
         page = html.escape(self.page.to_html())

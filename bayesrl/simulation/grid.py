@@ -12,6 +12,7 @@ from bayesrl.engine.evaluation import parameter_table
 from bayesrl.engine.likelihood import Likelihood
 from bayesrl.errors import BayesrlError
 from bayesrl.jit import available_cores, thread_map
+from bayesrl.modeling.mixture import single
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.simulation.contingencies import automaton_of
@@ -84,7 +85,7 @@ def simulate_grid(
         choosing it. ``attrs["model"]`` states the settings used.
     """
     task, seed, runs = get_task(task), checked_seed(seed), checked_count("runs", runs)
-    model, grid = resolve_for_task(get_model(model), task), parameter_grid(values)
+    model, grid = single(resolve_for_task(get_model(model), task), "grid"), parameter_grid(values)
     points = parameter_table(model, dict(grid.items()), grid.index)
     if automaton_of(task, task.pairs):
         raise BayesrlError(

@@ -11,6 +11,7 @@ from bayesrl.engine.calls import BoundLoop, run, run_all
 from bayesrl.engine.dimensions import OFFER_START
 from bayesrl.engine.evaluation import NAN_ADVICE
 from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.mixed import AnyLikelihood, MixedLikelihood
 from bayesrl.engine.program import settings_of
 from bayesrl.errors import ModelError
 from bayesrl.jit import compiled
@@ -54,6 +55,10 @@ class Noise(NamedTuple):
     def rows(self, rows: slice) -> "Noise":
         """Keep some trials."""
         return Noise(*(part[rows] for part in self))
+
+    def runs(self, runs: np.ndarray) -> "Noise":
+        """Keep some runs."""
+        return Noise(*(part.take(runs, axis=-1) for part in self))
 
 
 class Played(NamedTuple):
@@ -216,7 +221,35 @@ def _tally(
                     target[lane] += source[lane]
 
 
-def play_once(player: Player, points: np.ndarray, rng: np.random.Generator) -> Trials:
+class MixedPlayer:
+    """A `Player` for a mixture, whose points are each assigned to a component."""
+
+    def __init__(self, likelihood: MixedLikelihood, rewards: RewardSource) -> None:
+        self.likelihood, self.rewards = likelihood, rewards
+        self.parts = [Player(part, rewards) for part in likelihood.parts]
+        self.offered, self.shown, self.noise = (
+            rewards.offered,
+            self.parts[0].shown,
+            self.parts[0].noise,
+        )
+
+    def play(self, subject: int, points: np.ndarray, noise: Noise) -> Played:
+        """Play one run of the noise at each of ``points[run, input]``."""
+        return Played(
+            *self.likelihood.by_component(
+                points, lambda k, i: self.parts[k].play(subject, points[i], noise.runs(i))
+            )
+        )
+
+
+def player_of(likelihood: AnyLikelihood, rewards: RewardSource) -> Player | MixedPlayer:
+    """Make a model or a mixture ready to choose for itself."""
+    if isinstance(likelihood, MixedLikelihood):
+        return MixedPlayer(likelihood, rewards)
+    return Player(likelihood, rewards)
+
+
+def play_once(player: Player | MixedPlayer, points: np.ndarray, rng: np.random.Generator) -> Trials:
     """Play each subject's trials at their own row of ``points``."""
     trials = player.likelihood.trials
     noise = player.noise(rng, slice(None), 1)
@@ -225,7 +258,7 @@ def play_once(player: Player, points: np.ndarray, rng: np.random.Generator) -> T
     ]
     choice, reward, time, place = (np.concatenate(part)[:, 0] for part in zip(*played, strict=True))
     rows, columns = np.arange(len(trials)), dict[str, np.ndarray]()
-    if (model := player.likelihood.model).timed:
+    if (model := player.likelihood.model.components[0]).timed:
         columns[time_column(trials) or "rt"] = time * PER_SECOND[str(model.time_unit)]
     if trials.gain is not None:
         gain = np.where(np.isnan(reward), np.nan, noise.gains[rows, place, 0])

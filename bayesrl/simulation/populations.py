@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayesrl.engine.mixed import draw_components
 from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.inference.hierarchy.population import correlation_shapes, normals, population_of
 
@@ -30,9 +31,11 @@ def draw_groups(hierarchy: Hierarchy, count: int, rng: np.random.Generator) -> n
 
 
 def draw_effects(hierarchy: Hierarchy, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw new subjects, with the hierarchy's covariates: [draw, subject, effect]."""
+    """Draw new subjects, with the hierarchy's covariates, assigned: [draw, subject, effect]."""
     population, n = population_of(hierarchy), hierarchy.n_varying
     means, factors = normals(population, np.ascontiguousarray(group))
     effects = means[:, population.stratum]
     effects[..., :n] += rng.standard_normal((*effects.shape[:2], n)) @ factors.swapaxes(1, 2)
+    if weights := hierarchy.share_effects:
+        effects[..., weights] = draw_components(effects[..., weights], rng)
     return effects

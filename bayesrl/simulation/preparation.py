@@ -15,6 +15,7 @@ from bayesrl.engine.likelihood import resolve
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Hierarchy, build_hierarchy
 from bayesrl.inference.results.fit import Fit
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 from bayesrl.simulation.rewards import CopiedFrom, TaskRewards
@@ -29,13 +30,13 @@ _TRIALS_FOR_A_SCALE = 10_000
 
 def read_design(
     design: TaskLike | Trials | pd.DataFrame, task: TaskLike | None, model: ModelLike | Fit
-) -> tuple[Task | Trials, Task | None, Model]:
+) -> tuple[Task | Trials, Task | None, AnyModel]:
     """Give a user's design, the task that pays, and the model resolved for the design."""
     model = model.model if isinstance(model, Fit) else get_model(model)
     if isinstance(design, Trials | pd.DataFrame):
         trials = read_trials(design)
         if model.timed and np.isnan(recorded_times(trials)).all():
-            model = _without_real_times(model)
+            model = model.mapped(_without_real_times)
         return trials, None if task is None else get_task(task), resolve(model, trials)
     if task is not None:
         raise BayesrlError("The design is a task already. Give task only with trials.")
@@ -43,14 +44,14 @@ def read_design(
     return task, task, resolve_for_task(model, task)
 
 
-def resolve_for_task(model: Model, task: Task) -> Model:
+def resolve_for_task(model: AnyModel, task: Task) -> AnyModel:
     """State the reward scale and starting value from the task alone, whatever is then chosen."""
     rng = np.random.default_rng(0)
     trials = task_design(task, -(-_TRIALS_FOR_A_SCALE // task.n_trials), rng)
     source = TaskRewards(task, trials)
     paid = source.draw(rng, slice(None), 1)[..., 0]
     return resolve(
-        _without_real_times(model) if model.timed else model,
+        model.mapped(_without_real_times) if model.timed else model,
         trials,
         np.where((source.index >= 0) & (trials.stage == task.n_stages)[:, None], paid, np.nan),
     )
@@ -85,7 +86,7 @@ class Preparation:
 
     trials: Trials
     task: Task | None
-    model: Model
+    model: AnyModel
     fitted: Hierarchy | None
     rows: np.ndarray | None = None
     origin: CopiedFrom | None = None

@@ -10,18 +10,19 @@ import pandas as pd
 from bayesrl.arguments import checked_seed
 from bayesrl.data.trials import Trials
 from bayesrl.engine.evaluation import parameter_table
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.mixed import MixedLikelihood, likelihood_of
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws, Hierarchy
 from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.results.posterior import name_draws
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.registry import ModelLike
-from bayesrl.simulation.player import Player, play_once
+from bayesrl.simulation.player import play_once, player_of
 from bayesrl.simulation.populations import draw_effects, draw_groups
 from bayesrl.simulation.preparation import Preparation
-from bayesrl.simulation.rewards import reward_source
+from bayesrl.simulation.rewards import RewardSource, reward_source
 from bayesrl.simulation.task_library import TaskLike
+from bayesrl.wording import series
 
 type Parameters = Mapping[str, Any] | pd.DataFrame | Literal["prior", "posterior", "group"]
 
@@ -35,13 +36,14 @@ class Simulation(Trials):
     model : Model
         With the reward scale and starting value that were used. Fit this to recover `parameters`.
     parameters : DataFrame
-        Each subject's true values, on the parameters' own scale.
+        Each subject's true values, on the parameters' own scale. Under a mixture, ``component``
+        names the model that they followed, and its share is 1.
     group : Series
         The true group level, named as in a fit's posterior. Empty for stated parameters.
     seed : int
     """
 
-    model: Model
+    model: AnyModel
     parameters: pd.DataFrame
     seed: int
     group: pd.Series
@@ -104,15 +106,23 @@ def simulate(
         if n_subjects is None and not by_label:
             n_subjects = _count_values(parameters)
         prepared = Preparation.lay_out(design, model, n_subjects, task, rng)
-        likelihood, subjects = Likelihood(prepared.trials, prepared.model), prepared.trials.subjects
+        likelihood, subjects = (
+            likelihood_of(prepared.trials, prepared.model),
+            prepared.trials.subjects,
+        )
         stated = parameters if by_label else _by_subject(parameters, prepared.trials)
         points = parameter_table(likelihood.model, stated, subjects)
+        if isinstance(likelihood, MixedLikelihood):
+            points = likelihood.assigned(points, likelihood.log_shares(points), rng)
         values = pd.DataFrame(points, subjects, [p.name for p in likelihood.model.free])
         group = pd.Series(dtype=float)
-    player = Player(likelihood, reward_source(prepared.trials, prepared.task, prepared.origin))
+    if isinstance(likelihood, MixedLikelihood):
+        names = np.array([part.name for part in likelihood.model.components])
+        values["component"] = names[points[:, likelihood.weights].argmax(axis=1)]
+    player = player_of(likelihood, reward_source(prepared.trials, prepared.task, prepared.origin))
     played = play_once(player, points, rng)
     state = {f.name: getattr(played, f.name) for f in fields(Trials)}
-    state["notes"] = _notes(likelihood.model, player, seed)
+    state["notes"] = _notes(likelihood.model, player.rewards, seed)
     return Simulation(**state, model=likelihood.model, parameters=values, seed=seed, group=group)
 
 
@@ -162,7 +172,7 @@ def _draw_truth(hierarchy: Hierarchy, fit: Any, source: str, rng: np.random.Gene
     if source == "prior":
         group = draw_groups(hierarchy, 1, rng)
     else:
-        groups, effects = fit.sampled()
+        groups, effects = fit.sampled()[0], fit.assigned()
         pick = rng.integers(len(groups), size=1)
         group = groups[pick]
         if source == "posterior":
@@ -186,10 +196,12 @@ def _name_truth(hierarchy: Hierarchy, draw: Draws) -> tuple[pd.DataFrame, pd.Ser
     return pd.DataFrame(own, hierarchy.trials.subjects), pd.Series(group, dtype=float)
 
 
-def _notes(model: Model, player: Player, seed: int) -> tuple[str, ...]:
+def _notes(model: AnyModel, rewards: RewardSource, seed: int) -> tuple[str, ...]:
+    scales = series([*dict.fromkeys(f"{part.reward_scale:g}" for part in model.components)])
+    starts = series([*dict.fromkeys(part.initial_value_text for part in model.components)])
     return (
         f"These trials are simulated, by the model {model.name} with seed {seed}.",
-        f"Rewards came from {player.rewards.description}, and the model divided them by "
-        f"{model.reward_scale:g}. Starting value: {model.initial_value_text}. The true "
+        f"Rewards came from {rewards.description}, and the model divided them by "
+        f"{scales}. Starting value: {starts}. The true "
         "parameters are in these units, so a fit that is to recover them needs the same settings.",
     )

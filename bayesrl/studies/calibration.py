@@ -50,18 +50,21 @@ class _Ranking(Replicate):
     def measure(self, fits: list[Fit], truth: Draws, rng: np.random.Generator) -> pd.DataFrame:
         (fit,) = fits
         hierarchy, likelihood = fit.hierarchy, fit.hierarchy.likelihood()
+        drawn = fit.sampled(RANKED_DRAWS)[0], fit.assigned(RANKED_DRAWS)
         # Row 0 is the truth.
         group, effects = (
-            np.concatenate([true[0], drawn])
-            for true, drawn in zip(
-                (truth.group, truth.effects), fit.sampled(RANKED_DRAWS), strict=True
-            )
+            np.concatenate([true[0], own])
+            for true, own in zip((truth.group, truth.effects), drawn, strict=True)
         )
         scores = likelihood.totals(effects.swapaxes(0, 1), fit.settings.cores)
         # Subjects of one study have dependent ranks, so one of them stands for all.
         values = {term.name: group[:, j] for j, term in enumerate(hierarchy.terms)}
         for i, effect in enumerate(hierarchy.effects[: hierarchy.n_varying]):
             values[f"{effect.name}, first subject"] = effects[:, 0, i]
+        for p, i in zip(hierarchy.model.shares, hierarchy.share_effects, strict=True):
+            average = np.eye(1, len(hierarchy.terms_of(p.name, "coefficient")))
+            values[p.name] = hierarchy.in_cells(p, group, average)[:, 0]
+            values[f"subjects counted in {p.name}"] = (effects[..., i] == 0).sum(axis=1)
         values["log-likelihood, first subject"] = scores[0]
         values["log-likelihood, all subjects"] = scores.sum(axis=0)
         # Ties, as on a plateau of the likelihood, are broken at random.

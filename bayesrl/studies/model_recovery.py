@@ -103,9 +103,14 @@ class Comparing(Replicate):
 
     def measure(self, fits: list[Fit], truth: Draws, rng: np.random.Generator) -> pd.DataFrame:
         """Score each subject under each rival."""
+        # A mixture has no BIC, and without it the others' would settle nothing.
+        mixed = any(fit.model.shares for fit in fits)
         parts = [
             elpd(fit)[["loo", "reliable"]].assign(
-                bic=maximise(Inputs.of(fit.hierarchy), fit.settings.cores)["bic"], fitted=name
+                bic=np.nan
+                if mixed
+                else maximise(Inputs.of(fit.hierarchy), fit.settings.cores)["bic"],
+                fitted=name,
             )
             for name, fit in zip(self.rivals, fits, strict=True)
         ]

@@ -146,6 +146,8 @@ def _with_effect(scenario: Scenario, effect: Any) -> Scenario:
     structure = scenario.structure
     if name in structure.formulas or structure.experiments != "pooled":
         raise BayesrlError(f"A stated effect must be all that {name} depends on.")
+    if name in [p.name for p in scenario.model.shares]:
+        raise BayesrlError("A plan cannot be made for a difference in a mixture's shares.")
     return replace(scenario, effect=GroupDifference(name, *medians))
 
 

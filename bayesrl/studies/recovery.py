@@ -11,7 +11,7 @@ from bayesrl.inference.hierarchy import Draws
 from bayesrl.inference.optimising.inputs import Inputs
 from bayesrl.inference.optimising.mle import maximise
 from bayesrl.inference.results.fit import Fit
-from bayesrl.inference.results.posterior import flatten, group_variables, name_draws
+from bayesrl.inference.results.posterior import flatten, group_values, group_variables, name_draws
 from bayesrl.stats.intervals import interval
 from bayesrl.studies.replication import Origins, Replicate, Replicated, Setup
 
@@ -24,7 +24,9 @@ class ParameterRecovery(Replicated):
 
     Its ``table`` has a row for each subject's parameter, on its own scale, and for each group
     quantity, on the probit scale: ``true``, the posterior mean ``hierarchical`` with its 95%
-    interval ``lower`` and ``upper``, and ``mle``.
+    interval ``lower`` and ``upper``, and ``mle``. A mixture has no ``mle``; its subjects have rows
+    for their true component, unless they were all but ruled out of it, and its shares are on their
+    own scale.
     """
 
     def summary(self) -> pd.DataFrame:
@@ -82,18 +84,34 @@ def _correlation(x: pd.Series, y: pd.Series) -> float:
 class _Estimating(Replicate):
     def measure(self, fits: list[Fit], truth: Draws, rng: np.random.Generator) -> pd.DataFrame:
         (fit,) = fits
-        true, mle = name_draws(fit.hierarchy, truth), maximise(Inputs.of(fit.hierarchy), 1)
-        own = [p.name for p in fit.model.free if not p.shared]
+        model, true, found = fit.model, name_draws(fit.hierarchy, truth), fit.subject_summary()
+        mle = None if model.shares else maximise(Inputs.of(fit.hierarchy), 1)
         parts = []
-        for variable in [*(fit.posterior[name] for name in own), *group_variables(fit.posterior)]:
-            name, (entries, draws) = variable.name, flatten(variable)
+        for p in (p for p in model.free if not p.shared):
+            own = found.loc[p.name].rename(columns={"mean": "hierarchical"})
+            labels = {"level": "subject", "quantity": p.name, "subject": own.index.astype(str)}
+            labels |= {
+                "mle": np.nan if mle is None else mle[p.name],
+                "true": true[p.name].values.ravel(),
+            }
+            table = pd.DataFrame(labels, own.index).join(own[["hierarchical", "lower", "upper"]])
+            if model.shares:
+                # A subject has true values under their own component alone.
+                share = model.shares[model.components.index(model.origins[p.name].model)]
+                table = table[true[share.name].values.ravel() == 1].dropna(subset="hierarchical")
+            parts.append(table)
+        for variable in group_variables(fit.posterior):
+            pair = [variable, true[variable.name]]
+            if (name := variable.attrs.get("parameter")) in [p.name for p in model.shares]:
+                if not str(variable.name).startswith(f"mu_{name}"):
+                    continue
+                pair = [
+                    group_values(fit.hierarchy, x, x[variable.name]) for x in (fit.posterior, true)
+                ]
+            entries, draws = flatten(pair[0])
             lower, upper = interval(draws, (0, 1))
             labels = {"level": "group", "quantity": entries, "subject": "", "mle": np.nan}
-            if name in own:
-                subjects = fit.trials.subjects.astype(str)
-                labels = {"level": "subject", "quantity": name, "subject": subjects}
-                labels["mle"] = mle[name].to_numpy()
-            values = {"true": true[name].values.ravel(), "hierarchical": draws.mean((0, 1))}
+            values = {"true": pair[1].values.ravel(), "hierarchical": draws.mean((0, 1))}
             parts.append(pd.DataFrame(labels | values | {"lower": lower, "upper": upper}))
         return pd.concat(parts)
 

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.arguments import by_name, checked_count
-from bayesrl.engine.evaluation import check_fittable
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.evaluation import fittable
 from bayesrl.errors import BayesrlError, BayesrlWarning, ConvergenceWarning
 from bayesrl.inference.fitting import sample
 from bayesrl.inference.hierarchy import Draws, Hierarchy, Structure
@@ -133,7 +132,7 @@ class Setup:
         for _, work in cases:
             # Whatever would stop every replicate is said once, and now.
             hierarchy = work.scenario.simulate(np.random.default_rng(self.sampling.seed))[0]
-            check_fittable(Likelihood(hierarchy.trials, hierarchy.model))
+            fittable(hierarchy.trials, hierarchy.model)
         order = [(labels, Job(work, n)) for n in range(replicates) for labels, work in cases]
         done = iter(range(1, len(order) + 1))
         with progress("Simulated studies", self.show) as report:

@@ -11,10 +11,10 @@ from bayesrl.data.trials import Trials
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.hierarchy import Draws, Hierarchy, Structure, build_hierarchy
 from bayesrl.inference.results.fit import Fit
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.parameters import Parameter, is_number
 from bayesrl.modeling.registry import ModelLike
-from bayesrl.simulation.player import Player, play_once
+from bayesrl.simulation.player import play_once, player_of
 from bayesrl.simulation.populations import draw_effects, draw_groups
 from bayesrl.simulation.preparation import read_design, usual_subjects
 from bayesrl.simulation.rewards import CopiedFrom, reward_source
@@ -56,7 +56,7 @@ class Scenario:
 
     design: Task | Trials
     task: Task | None
-    model: Model
+    model: AnyModel
     structure: Structure
     n_subjects: int
     posterior: np.ndarray | None = None
@@ -99,7 +99,7 @@ class Scenario:
         hierarchy = self.lay_out(trials)
         group = self._group(hierarchy, rng)
         effects = draw_effects(hierarchy, group[None], rng)
-        player = Player(hierarchy.likelihood(), reward_source(trials, self.task, origin))
+        player = player_of(hierarchy.likelihood(), reward_source(trials, self.task, origin))
         played = play_once(player, effects[0], rng)
         return replace(hierarchy, trials=played), Draws(group[None, None], effects[None])
 
@@ -180,5 +180,7 @@ def configured(
         elif structure != Structure():
             raise BayesrlError("A fit brings its own formulas, experiments and correlations.")
         stated = {key: value for key, value in group.items() if key in free[name] + spreads[name]}
+        if len({p.name in stated for p in scenario.model.shares}) > 1:
+            raise BayesrlError(f"State the share of every model in {name}, or of none.")
         result[name] = replace(scenario, stated=stated)
     return result

@@ -1,7 +1,7 @@
 """What a comparison is to do, gathered from a study file and the caller, and checked up front."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -12,13 +12,13 @@ from bayesrl.arguments import refuse_unknown
 from bayesrl.checks.predictive.splits import splits
 from bayesrl.comparison.generalisation import split_trials
 from bayesrl.data.trials import Trials
-from bayesrl.engine.evaluation import check_fittable
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.effects.derived import check_quantities, quantities_of
+from bayesrl.engine.evaluation import fittable
 from bayesrl.engine.slopes import check_gradient
 from bayesrl.errors import BayesrlError, BayesrlWarning
 from bayesrl.inference.hierarchy import Structure, build_hierarchy
 from bayesrl.inference.settings import Sampling
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.simulation.task_library import get_task
 from bayesrl.simulation.task_trials import phase_of_rows
 from bayesrl.workflow.source import STRUCTURE, Listed, ModelSpec, StudySource, listed_models
@@ -34,7 +34,7 @@ class Plan:
     """
 
     trials: Trials
-    specifications: dict[str, tuple[Model, Structure]]
+    specifications: dict[str, tuple[AnyModel, Structure]]
     sampling: Sampling
     about: About
 
@@ -54,12 +54,14 @@ def make_plan(
     for specification in specifications.values():
         _check_fit(*specification, study.trials, sampling)
     stated = {"title": study.title, "source": study.source, "task": study.task}
-    return Plan(
-        study.trials,
-        specifications,
-        sampling,
-        amended(About(), study.trials, stated | _given(report)),
+    models_here = [model for model, _ in specifications.values()]
+    # A study's quantities may be for models that this run leaves out.
+    usable = (quantities_of(study.derived, model) for model in models_here)
+    derived = study.derived if not models else {k: v for own in usable for k, v in own.items()}
+    about = amended(
+        About(), study.trials, stated | {"derived": derived} | _given(report), models_here
     )
+    return Plan(study.trials, specifications, sampling, about)
 
 
 def _fit_settings(stated: dict[str, Any], given: dict[str, Any]) -> tuple[Sampling, Structure]:
@@ -72,7 +74,7 @@ def _fit_settings(stated: dict[str, Any], given: dict[str, Any]) -> tuple[Sampli
 
 def _specifications(
     listed: dict[str, Listed], common: Structure
-) -> dict[str, tuple[Model, Structure]]:
+) -> dict[str, tuple[AnyModel, Structure]]:
     """Give each model the formulas of the parameters that it has, unless it states its own."""
     common.check_owned(model for model, _ in listed.values())
     return {
@@ -81,11 +83,10 @@ def _specifications(
     }
 
 
-def _check_fit(model: Model, structure: Structure, trials: Trials, sampling: Sampling) -> None:
-    likelihood = Likelihood(trials, model)
+def _check_fit(model: AnyModel, structure: Structure, trials: Trials, sampling: Sampling) -> None:
     with warnings.catch_warnings(action="ignore", category=BayesrlWarning):  # the fit gives them
-        check_fittable(likelihood)
-    build_hierarchy(trials, likelihood.model, structure)
+        model = fittable(trials, model)
+    build_hierarchy(trials, model, structure)
     if sampling.sampler == "nuts":
         check_gradient(model)
 
@@ -98,9 +99,15 @@ def _only(settings: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if key in keys}
 
 
-def amended(about: About, trials: Trials, changes: Mapping[str, Any]) -> About:
-    """Change a report's settings, and refuse a task or a division that does not suit the trials."""
+def amended(
+    about: About, trials: Trials, changes: Mapping[str, Any], models: Iterable[AnyModel]
+) -> About:
+    """Change a report's settings, and refuse any that does not suit the trials or the models."""
     about = replace(about, **_given(changes))
+    if changes.get("derived"):
+        check_quantities(about.derived, models)
+        if not all(isinstance(text, str) for text in about.derived.values()):
+            raise BayesrlError("A report saves its derived quantities, so write them as text.")
     if about.task is not None:
         about = replace(about, task=(task := get_task(about.task)))
         phase_of_rows(task, trials)

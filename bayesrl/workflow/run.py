@@ -134,6 +134,11 @@ def write_report(
             Columns that the predictive checks are split by, as in `predictive_check`.
         latents : bool
             Adds a table of `latents` for each model.
+        derived : dict of str to str
+            Functions of the parameters to tabulate, as in `derive`.
+        quick : bool
+            Leaves out the objections to the winner, the refits with other starting values, and the
+            refit with a mean for each experiment.
 
     Returns
     -------
@@ -146,7 +151,9 @@ def write_report(
 
 def _rewrite(fits: Any, folder: ResultsFolder, settings: Mapping[str, Any]) -> Report:
     analysis, paths = open_fits(fits)
-    analysis = replace(analysis, about=amended(analysis.about, analysis.trials, settings))
+    analysis = replace(
+        analysis, about=amended(analysis.about, analysis.trials, settings, analysis.models.values())
+    )
     there = {path.resolve(): f"fits/{path.name}" for path in folder.path.glob("fits/*.nc")}
     in_place = {name: there[path] for name, path in paths.items() if path in there}
     needed = [file for name, file in fit_files(analysis.fits).items() if name not in in_place]

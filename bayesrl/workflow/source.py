@@ -1,6 +1,7 @@
 """A study and its list of models, as a study file or the caller gives them."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -12,8 +13,9 @@ from bayesrl.data.study import Study, read_study
 from bayesrl.errors import ModelError
 from bayesrl.inference.hierarchy import Structure
 from bayesrl.modeling.choice import ChoiceRule
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.model import Model
-from bayesrl.modeling.registry import ModelLike, get_model
+from bayesrl.modeling.registry import ModelLike, get_model, mixture
 
 type ModelSpec = ModelLike | Mapping[str, Any]
 
@@ -53,7 +55,7 @@ def open_source(data: TrialSource | Study, **reading: Any) -> StudySource:
 class Listed(NamedTuple):
     """A model, and what its entry in the list says of its own hierarchy."""
 
-    model: Model
+    model: AnyModel
     structure: dict[str, Any]
 
 
@@ -81,7 +83,7 @@ def listed_models(
 
 
 def _spec(spec: ModelSpec) -> dict[str, Any]:
-    if isinstance(spec, Mapping) and "model" not in spec:
+    if isinstance(spec, Mapping) and ("model" in spec) == ("mixture" in spec):
         raise ModelError(
             f"The model {spec} does not say which it is. Write it like "
             '{ model = "delta", initial_value = 0 }.'
@@ -89,8 +91,14 @@ def _spec(spec: ModelSpec) -> dict[str, Any]:
     return dict(spec) if isinstance(spec, Mapping) else {"model": spec}
 
 
-def _model(spec: Mapping[str, Any], folder: Path) -> Model:
+def _model(spec: Mapping[str, Any], folder: Path) -> AnyModel:
     settings = {key: value for key, value in spec.items() if key not in STRUCTURE}
+    if "mixture" in settings:
+        if not isinstance(parts := settings.pop("mixture"), list | tuple):
+            raise ModelError('A mixture lists its models, as in { mixture = ["delta", "random"] }.')
+        if stated := [key for part in parts for key in STRUCTURE if key in _spec(part)]:
+            raise ModelError(f"Give {stated[0]} to the whole mixture, not to one of its models.")
+        settings["model"] = mixture(*(_model(_spec(part), folder) for part in parts))
     model = settings.pop("model")
     for key, kind in _KINDS.items():
         if key in settings and not isinstance(settings[key], kind):
@@ -98,9 +106,8 @@ def _model(spec: Mapping[str, Any], folder: Path) -> Model:
     if isinstance(model, str):
         # A file's own name may have a plus in it.
         whole = ".py" in model.lower() and (folder / model).is_file()
-        model = "+".join(
-            _in_folder(part, folder) for part in ([model] if whole else model.split("+"))
-        )
+        parts = [model] if whole else re.split(r"\s*([+|])\s*", model)
+        model = "".join(_in_folder(part, folder) for part in parts)
     if isinstance(settings.get("choice_rule"), str):
         settings["choice_rule"] = _in_folder(settings["choice_rule"], folder)
     return get_model(model, **settings)
@@ -110,7 +117,7 @@ def _in_folder(name: str, folder: Path) -> str:
     return str(folder / Path(name).expanduser()) if name.lower().endswith(".py") else name
 
 
-def _configured(models: list[Model], settings: Mapping[str, Any]) -> list[Model]:
+def _configured(models: list[AnyModel], settings: Mapping[str, Any]) -> list[AnyModel]:
     """Apply settings to every model; one that names a parameter, to the models that have it."""
     common = {key: value for key, value in settings.items() if key not in _BY_PARAMETER}
     models = [get_model(model, **common) for model in models]
@@ -121,12 +128,14 @@ def _configured(models: list[Model], settings: Mapping[str, Any]) -> list[Model]
     return models
 
 
-def _has(model: Model, name: str, key: str) -> bool:
+def _has(model: AnyModel, name: str, key: str) -> bool:
     priors = ("", "mu_", "sigma_", "effect_", "sigma_effect_", "sigma_experiment_")
     prefixes = priors if key == "priors" else ("",)
-    return any(name == prefix + p.name for prefix in prefixes for p in model.parameters)
+    return any(model.meant_by(name.removeprefix(prefix)) for prefix in prefixes)
 
 
-def _set(model: Model, key: str, name: str, values: Any) -> Model:
-    change = [*model.shared, name] if key == "shared" else {name: values[name]}
+def _set(model: AnyModel, key: str, name: str, values: Any) -> AnyModel:
+    # A mixture's components each keep what they already share.
+    kept = model.shared if isinstance(model, Model) else ()
+    change = [*kept, name] if key == "shared" else {name: values[name]}
     return get_model(model, **{key: change})

@@ -187,7 +187,7 @@ def predictive_check(fit: Fit, **options: Any) -> PredictiveCheck:
     """
     request = _Request.of(options)
     seed = checked_seed(fit.settings.seed if request.seed is None else request.seed)
-    effects = fit.sampled(request.draws)[1]
+    effects = fit.assigned(request.draws)
     effects = effects[np.arange(request.draws) % len(effects)]
     return _check(fit.hierarchy, effects, "posterior", request, seed, fit.settings.cores)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.checks.predictive.statistics import Play
-from bayesrl.engine.likelihood import Likelihood
-from bayesrl.simulation.player import Player
+from bayesrl.engine.mixed import AnyLikelihood
+from bayesrl.simulation.player import player_of
 from bayesrl.simulation.rewards import RewardSource
 
 CALIBRATION_BINS = 10
@@ -14,8 +14,8 @@ CALIBRATION_BINS = 10
 class FreePlay:
     """The model makes its own choices on the person's offers, and learns from its own rewards."""
 
-    def __init__(self, likelihood: Likelihood, rewards: RewardSource) -> None:
-        self.player = Player(likelihood, rewards)
+    def __init__(self, likelihood: AnyLikelihood, rewards: RewardSource) -> None:
+        self.player = player_of(likelihood, rewards)
 
     def replicate(self, subject: int, points: np.ndarray, rng: np.random.Generator) -> Play:
         """Give a play at each point."""
@@ -26,7 +26,7 @@ class FreePlay:
 class OneStep:
     """The model makes each choice after the person's real history. Its choices earn nothing."""
 
-    def __init__(self, likelihood: Likelihood) -> None:
+    def __init__(self, likelihood: AnyLikelihood) -> None:
         self.likelihood, self.offered = likelihood, likelihood.trials.offered_options
         self.probability = np.zeros(self.offered.shape)
 

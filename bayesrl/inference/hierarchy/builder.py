@@ -4,14 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesrl.arguments import refuse_unknown
 from bayesrl.data.trials import Trials
 from bayesrl.errors import ModelError
 from bayesrl.inference.hierarchy.design import Design
 from bayesrl.inference.hierarchy.design_builder import build_design
 from bayesrl.inference.hierarchy.formulas import Structure
 from bayesrl.inference.hierarchy.terms import Effect, GroupTerm, Hierarchy
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import SHARE, AnyModel
 from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.priors import Prior
 
@@ -24,14 +23,19 @@ DEFAULT_PRIORS = {
 }
 
 
-def build_hierarchy(trials: Trials, model: Model, structure: Structure | None = None) -> Hierarchy:
+def build_hierarchy(
+    trials: Trials, model: AnyModel, structure: Structure | None = None
+) -> Hierarchy:
     """Give each free parameter its coefficients and, unless it is shared, its subjects' effects."""
     structure = structure or Structure()
     free = sorted(model.free, key=lambda parameter: parameter.shared)
-    names = [parameter.name for parameter in free]
-    problem = f"A formula needs a free parameter, and {model.name} has none named"
-    refuse_unknown(structure.formulas, names, problem, ModelError)
+    structure.check_owned([model], f"{model.name} has none")
+    structure = structure.for_model(model)
     designs = tuple(build_design(trials, parameter, structure) for parameter in free)
+    if model.shares:
+        _check_mixture(
+            [design for design in designs if design.parameter in model.shares], structure
+        )
     _check_size(designs, structure)
     builder = _Builder(trials, model, sum(len(design.coefficient_terms) for design in designs))
     for design in designs:
@@ -70,7 +74,7 @@ def describe_hierarchy(hierarchy: Hierarchy) -> list[str]:
         if terms:
             formula = " + ".join(":".join(term) for term in terms)
             lines.append(f"{name} depends on {formula}{('; ' if added else '')}{', '.join(added)}.")
-            if added:
+            if added and design.parameter not in hierarchy.model.shares:
                 lines.append(_implied_effects(design.parameter, own))
         readings += map(str, design.predictors.values())
     if hierarchy.correlated:
@@ -96,6 +100,20 @@ def _implied_effects(parameter: Parameter, priors: dict[str, Prior]) -> str:
     )
 
 
+def _check_mixture(shares: list[Design], structure: Structure) -> None:
+    if structure.correlated:
+        raise ModelError(
+            "No one has the parameters of two components, so a mixture cannot have correlated=True."
+        )
+    if len({design.terms for design in shares}) > 1:
+        raise ModelError(f"The shares have one formula, as in formulas={{'{SHARE}': 'group'}}.")
+    if within := shares[0].within_terms[1:]:
+        raise ModelError(
+            f"A person follows one component throughout, so the shares cannot depend on "
+            f"{within[0][0]}, which varies within people."
+        )
+
+
 def _check_size(designs: tuple[Design, ...], structure: Structure) -> None:
     varying = [design for design in designs if not design.parameter.shared]
     n = sum(len(design.labels(term)) for design in varying for term in design.within_terms)
@@ -111,7 +129,7 @@ def _check_size(designs: tuple[Design, ...], structure: Structure) -> None:
 class _Builder:
     """Collects the parts of a hierarchy, one parameter after another."""
 
-    def __init__(self, trials: Trials, model: Model, n_coefficients: int) -> None:
+    def __init__(self, trials: Trials, model: AnyModel, n_coefficients: int) -> None:
         self.trials, self.model, self.n_coefficients = trials, model, n_coefficients
         self.coefficients: list[GroupTerm] = []
         self.scales: list[GroupTerm] = []

@@ -32,6 +32,8 @@ class Contrast:
         [cell, coefficient] and [cell].
     row : ndarray
         The coefficients' weights in the same sum on the link scale.
+    values : dict of str to ndarray
+        [cell], for each column that is not at its average.
     """
 
     term: str
@@ -40,10 +42,7 @@ class Contrast:
     cells: np.ndarray
     weights: np.ndarray
     row: np.ndarray
-
-    def natural(self, parameter: Parameter, coefficients: np.ndarray) -> np.ndarray:
-        """Give the sum on the parameter's own scale, for ``coefficients[..., coefficient]``."""
-        return parameter.from_link(coefficients @ self.cells.T) @ self.weights
+    values: Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +185,7 @@ class Design:
         row = weights @ cells * [set(pairs) <= set(other) for other in self.coefficient_terms]
         parts = [f"({part})" for part in parts] if parts[1:] else parts
         label = " at ".join(filter(None, [" × ".join(parts), self.place(at)]))
-        contrast = Contrast(":".join(term), label, "level", cells, weights, row)
+        contrast = Contrast(":".join(term), label, "level", cells, weights, row, values)
         if len(pairs) == 1:
             is_factor = self.predictors[next(iter(pairs))].levels
             return replace(contrast, kind="difference" if is_factor else "slope")

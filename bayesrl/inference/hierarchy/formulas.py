@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesrl.arguments import refuse_unknown
 from bayesrl.errors import ModelError
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 
 type Experiments = Literal["pooled", "separate", "partial"]
 type Term = tuple[str, ...]
@@ -56,16 +56,26 @@ class Structure:
         object.__setattr__(self, "formulas", dict(formulas))
         object.__setattr__(self, "correlated", bool(self.correlated))
 
-    def for_model(self, model: Model) -> "Structure":
-        """Keep the formulas of the parameters that a model fits."""
+    def for_model(self, model: AnyModel) -> "Structure":
+        """Keep the formulas of the parameters that a model fits, each under its full name."""
         free = [parameter.name for parameter in model.free]
-        return replace(self, formulas={k: v for k, v in self.formulas.items() if k in free})
+        # A formula for one component's parameter outranks that for all of the same name.
+        given = sorted(self.formulas.items(), key=lambda item: item[0] in free)
+        own = {full: text for name, text in given for full in model.meant_by(name) if full in free}
+        return replace(self, formulas=own)
 
-    def check_owned(self, models: Iterable[Model]) -> None:
+    def check_owned(self, models: Iterable[AnyModel], lack: str = "no model has one") -> None:
         """Refuse a formula that none of some models has a use for."""
+        models = list(models)
         free = dict.fromkeys(parameter.name for model in models for parameter in model.free)
-        problem = "A formula needs a free parameter, and no model has one named"
-        refuse_unknown(self.formulas, free, problem, ModelError)
+        unused = [
+            name
+            for name in self.formulas
+            if not any(Structure({name: ""}).for_model(model).formulas for model in models)
+        ]
+        refuse_unknown(
+            unused, free, f"A formula needs a free parameter, and {lack} named", ModelError
+        )
 
 
 class Formula(NamedTuple):

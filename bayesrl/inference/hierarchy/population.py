@@ -32,6 +32,7 @@ class Population(NamedTuple):
     # own scale, the lower end and the width of its range
     prior: np.ndarray
     scaled_by: np.ndarray  # [term]: -1 for none
+    weights: np.ndarray  # [component]: the effect that holds its log weight; none for one model
 
 
 class Normal(NamedTuple):
@@ -69,6 +70,7 @@ def population_of(hierarchy: Hierarchy) -> Population:
         family=table[:, 0].astype(np.int64),
         prior=table[:, 1:].copy(),
         scaled_by=np.array([-1 if t.scaled_by is None else t.scaled_by for t in terms], np.int64),
+        weights=np.array(hierarchy.share_effects, np.int64),
     )
 
 

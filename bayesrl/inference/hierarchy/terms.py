@@ -18,12 +18,12 @@ import xarray as xr
 
 from bayesrl.data.response_times import without_times
 from bayesrl.data.trials import Trials
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.mixed import AnyLikelihood, likelihood_of
 from bayesrl.inference.hierarchy.design import Design
 from bayesrl.inference.hierarchy.formulas import Structure
 from bayesrl.modeling.expression import Expr, Value, leaf
 from bayesrl.modeling.maths import maximum, minimum
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel, on_own_scale
 from bayesrl.modeling.parameters import Parameter
 
 # A greedy choice turns on the smallest difference in values, so rounding would decide it once a
@@ -115,7 +115,7 @@ class Hierarchy:
     Attributes
     ----------
     trials : Trials
-    model : Model
+    model : Model or Mixture
     terms : tuple of GroupTerm
     effects : tuple of Effect
         Those that vary between subjects come first.
@@ -130,7 +130,7 @@ class Hierarchy:
     """
 
     trials: Trials
-    model: Model
+    model: AnyModel
     terms: tuple[GroupTerm, ...]
     effects: tuple[Effect, ...]
     design: np.ndarray
@@ -175,11 +175,24 @@ class Hierarchy:
         by_level = self.design_of(parameter).by_level
         return effects[..., own].mean(axis=-1) if by_level else effects[..., own[0]]
 
+    @property
+    def share_effects(self) -> list[int]:
+        """The entries of a subject's vector that hold a mixture's log weights."""
+        return [self.effects_of(p.name)[0] for p in self.model.shares]
+
+    def in_cells(self, parameter: Parameter, group: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Give the median subject's [..., cell], in cells that the parameter's design has coded."""
+        return on_own_scale(
+            self.model,
+            parameter,
+            lambda name: group[..., self.terms_of(name, "coefficient")] @ cells.T,
+        )
+
     def choices_alone(self) -> "Hierarchy":
         """Copy so that the likelihood is that of the choices, whatever their times."""
         return replace(self, trials=without_times(self.trials)) if self.model.timed else self
 
-    def likelihood(self) -> Likelihood:
+    def likelihood(self) -> AnyLikelihood:
         """Make the likelihood whose inputs are a subject's effects."""
         links: dict[str, Expr] = {}
         for parameter in self.model.free:
@@ -189,11 +202,11 @@ class Hierarchy:
                 if e.parameter == parameter.name
             )
             links[parameter.name] = recorded_link(self.model, parameter, z)
-        return Likelihood(self.trials, self.model, links, self.covariates)
+        return likelihood_of(self.trials, self.model, links, self.covariates)
 
 
-def recorded_link(model: Model, parameter: Parameter, probit: Value) -> Expr:
+def recorded_link(model: AnyModel, parameter: Parameter, probit: Value) -> Expr:
     """Give a parameter on its own scale, as a likelihood works it out from its probit."""
-    if model.choice.greedy and parameter.link == "probit":
+    if any(part.choice.greedy for part in model.components) and parameter.link == "probit":
         probit = minimum(maximum(probit, -_GREEDY_PROBIT), _GREEDY_PROBIT)
     return parameter.from_link(probit)

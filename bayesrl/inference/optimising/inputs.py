@@ -19,6 +19,7 @@ from bayesrl.inference.hierarchy.predictors import counted
 from bayesrl.inference.hierarchy.terms import Hierarchy, recorded_link
 from bayesrl.modeling.expression import Expr, leaf
 from bayesrl.modeling.maths import exp, log
+from bayesrl.modeling.mixture import single
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.parameters import Parameter
 
@@ -27,6 +28,7 @@ from bayesrl.modeling.parameters import Parameter
 _LOGITS_A_PROBIT, _MARGIN = 1.7, 1e-7
 # An unbounded parameter is the sinh of this share of that, and so reaches about ±150.
 _SINH_SHARE = 0.6
+ALONE = "fit to each person alone"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +73,12 @@ class Inputs:
     @classmethod
     def of(cls, hierarchy: Hierarchy) -> Self:
         """Keep the within-subject terms, and every term of a shared parameter."""
-        anchors = {}
+        model, anchors = single(hierarchy.model, ALONE), {}
         for design in hierarchy.designs:
             terms = list(design.terms) if design.parameter.shared else design.within_terms
             if terms[1:]:
                 anchors[design.parameter.name] = Anchors.of(design, terms, hierarchy.trials)
-        return cls(hierarchy.trials, hierarchy.model, anchors)
+        return cls(hierarchy.trials, model, anchors)
 
     def select(self, rows: np.ndarray) -> Self:
         """Keep the marked rows."""

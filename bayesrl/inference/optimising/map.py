@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.data.read import read_trials
-from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.mixed import AnyLikelihood
 from bayesrl.errors import BayesrlWarning, ModelError
 from bayesrl.inference.fitting import prepare
 from bayesrl.inference.hierarchy import Structure, build_hierarchy
-from bayesrl.inference.optimising.inputs import Inputs
+from bayesrl.inference.optimising.inputs import ALONE, Inputs
 from bayesrl.inference.optimising.mle import best_inputs
+from bayesrl.modeling.mixture import single
 from bayesrl.modeling.model import Model
 from bayesrl.modeling.registry import ModelLike, get_model
 
@@ -51,7 +52,7 @@ def fit_map(trials: Any, model: ModelLike, *, cores: int | None = None) -> pd.Da
         never at the end of a range.
     """
     hierarchy = prepare(read_trials(trials), get_model(model), Structure())
-    trials, model = hierarchy.trials, _within_priors(hierarchy.model)
+    trials, model = hierarchy.trials, _within_priors(single(hierarchy.model, ALONE))
     inputs, free = Inputs(trials, model, {}), model.free
     priors = [p.median_prior for p in free]
 
@@ -99,7 +100,7 @@ def _within_priors(model: Model) -> Model:
 
 
 def _laplace(
-    likelihood: Likelihood, log_prior: Callable[[np.ndarray], np.ndarray], centre: np.ndarray
+    likelihood: AnyLikelihood, log_prior: Callable[[np.ndarray], np.ndarray], centre: np.ndarray
 ) -> np.ndarray:
     """Integrate the normal curve that fits the posterior at ``centre[parameter, subject]``."""
     n, signs = len(centre), np.array(list(product([1, -1], repeat=2)))
@@ -111,7 +112,9 @@ def _laplace(
     heights[~finite] = 0
     bends = heights[:, 1:].reshape(len(points), n, n, 4) @ signs.prod(axis=1) / (4 * _STEP**2)
     curvatures = np.linalg.eigvalsh(-bends)
-    usable = finite & (curvatures > 0).all(axis=1) & (not likelihood.program.greedy)
+    usable = (
+        finite & (curvatures > 0).all(axis=1) & (not likelihood.model.components[0].choice.greedy)
+    )
     if not usable.all():
         warnings.warn(
             f"{likelihood.model.name}: the posterior of {(~usable).sum()} subjects is not smooth "

@@ -19,6 +19,7 @@ from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.data.trials import Trials
 from bayesrl.engine.calls import BoundLoop
 from bayesrl.engine.likelihood import Likelihood
+from bayesrl.engine.mixed import AnyLikelihood, MixedLikelihood, likelihood_of
 from bayesrl.engine.scan import scan_log_likelihood
 from bayesrl.engine.slopes import bind_slopes, check_gradient, choice_slopes
 from bayesrl.errors import ModelError
@@ -61,7 +62,7 @@ def pymc_choices(
     TensorVariable
         A draw from it makes each choice after the person's real history.
     """
-    likelihood = Likelihood(read_trials(trials), get_model(model))
+    likelihood = likelihood_of(read_trials(trials), get_model(model))
     trials, model, free = likelihood.trials, likelihood.model, likelihood.model.free
     names = [p.name for p in free]
     refuse_unknown(
@@ -69,6 +70,8 @@ def pymc_choices(
     )
     if missing := [name for name in names if name not in parameters]:
         raise ModelError(f"{model.name} needs a value for {missing[0]}.")
+    if by_trial and model.shares:
+        raise ModelError("A mixture's parameters cannot go by trial.")
     inputs = [_sized(p.name, parameters[p.name], trials, p.name in by_trial) for p in free]
     ranges = [(p.lower, p.upper) for p in free]
     rowwise = [names.index(name) for name in by_trial]
@@ -77,7 +80,7 @@ def pymc_choices(
 
 def observe(
     name: str,
-    likelihood: Likelihood,
+    likelihood: AnyLikelihood,
     inputs: Sequence[Any],
     scan: bool,
     by_trial: Sequence[int] = (),
@@ -90,13 +93,23 @@ def observe(
     if not scan:
         check_gradient(likelihood.model)
 
-    def logp(value: Any, _: Any, *inputs: Any) -> Any:
+    def score(part: Likelihood, inputs: Sequence[Any]) -> Any:
         if scan:
-            steps = scan_log_likelihood(likelihood, inputs, by_trial)
-            scores = steps[rows - trials.bounds[subject], subject]
+            return scan_log_likelihood(part, inputs, by_trial)[
+                rows - trials.bounds[subject], subject
+            ]
+        points = pt.stack(inputs, axis=1) if inputs else np.empty((trials.n_subjects, 0))
+        return CompiledChoices(part, len(inputs)).make_node(points).outputs[0]
+
+    def logp(value: Any, _: Any, *inputs: Any) -> Any:
+        if isinstance(likelihood, MixedLikelihood):
+            weights = pt.stack([inputs[i] for i in likelihood.weights])
+            each = pt.stack([score(part, inputs) for part in likelihood.parts])
+            scores = _given_earlier(
+                each, weights if likelihood.logged else pt.log(weights), subject
+            )
         else:
-            points = pt.stack(inputs, axis=1) if inputs else np.empty((trials.n_subjects, 0))
-            scores = CompiledChoices(likelihood, len(inputs)).make_node(points).outputs[0]
+            scores = score(likelihood, inputs)
         inside = [
             pt.all((low <= x) & (x <= high)) for x, (low, high) in zip(inputs, ranges, strict=False)
         ]
@@ -104,9 +117,12 @@ def observe(
         return _OTHER_CHOICES(scores, pt.all(pt.eq(value, made)))
 
     def random(_: Any, *inputs: np.ndarray, rng: np.random.Generator, size: Any) -> np.ndarray:
-        own = _with_values_by_trial(likelihood, inputs, by_trial) if by_trial else likelihood
-        columns = [x.ravel()[: trials.n_subjects] for x in inputs]
+        columns, own = [x.ravel()[: trials.n_subjects] for x in inputs], likelihood
         points = np.reshape(columns, (len(inputs), 1, trials.n_subjects)).T
+        if isinstance(own, MixedLikelihood):
+            points = own.assigned(points, own.joint(points), rng)
+        elif by_trial:
+            own = _with_values_by_trial(own, inputs, by_trial)
         drawn = [own.drawn_choices(s, point, rng)[0] for s, point in enumerate(points)]
         return np.concatenate(drawn)[rows, 0].astype(np.int64)
 
@@ -123,6 +139,13 @@ def observe(
         dims=f"{name}_row",
         class_name="Choices",
     )
+
+
+def _given_earlier(scores: Any, log_weights: Any, subject: np.ndarray) -> Any:
+    """Mix ``scores[component, choice]``, each by how it did on the subject's earlier choices."""
+    earlier = scores.cumsum(axis=1) - scores
+    belief = earlier - earlier[:, np.searchsorted(subject, subject)] + log_weights[:, subject]
+    return pt.logsumexp(pt.special.log_softmax(belief, axis=0) + scores, axis=0)
 
 
 def _sized(name: str, values: Any, trials: Trials, by_trial: bool) -> Any:

@@ -62,8 +62,10 @@ def build_pymc_model(hierarchy: Hierarchy, scan: bool = True) -> pm.Model:
             if n:
                 values = values[:, :n].set(_effects(hierarchy, values[:, :n], group))
             for p in hierarchy.model.free:
-                average = hierarchy.average_effect(p.name, values)
-                pm.Deterministic(p.name, _from_link(p, average), dims="subject")
+                own = _from_link(p, hierarchy.average_effect(p.name, values))
+                if p in hierarchy.model.shares:
+                    own /= pt.exp(values[:, hierarchy.share_effects]).sum(axis=1)
+                pm.Deterministic(p.name, own, dims="subject")
             inputs = [values[:, i] for i in range(len(hierarchy.effects))]
         observe("choices", hierarchy.likelihood(), inputs, scan)
     return model

@@ -20,6 +20,7 @@ from bayesrl.inference.results.convergence import Convergence, check_convergence
 from bayesrl.inference.results.deferred import deferred
 from bayesrl.inference.results.group_modes import describe_modes, mode_table
 from bayesrl.inference.results.informed import find_uninformed
+from bayesrl.inference.results.members import Members
 from bayesrl.inference.results.new_subjects import NewSubjects, scored_draws
 from bayesrl.inference.results.range_ends import describe_range_ends
 from bayesrl.inference.results.storage import (
@@ -30,7 +31,7 @@ from bayesrl.inference.results.storage import (
 )
 from bayesrl.inference.results.summaries import group_summary, subject_summary
 from bayesrl.inference.settings import Sampling
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.wording import notebook_html
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class Fit:
         return self.hierarchy.trials
 
     @property
-    def model(self) -> Model:
+    def model(self) -> AnyModel:
         """The model, with the reward scale and starting value that were used."""
         return self.hierarchy.model
 
@@ -105,9 +106,23 @@ class Fit:
         """The parameters that the data did not inform, whose estimates are not findings.
 
         Their posterior is about their prior, or they describe learning and choices are at chance,
-        or they are about gains or losses that never occur.
+        or they are about gains or losses that never occur, or hardly anyone follows their
+        component.
         """
-        return find_uninformed(self.hierarchy, *self.sampled(1000))
+        return find_uninformed(
+            self.hierarchy, *self.sampled(1000), self.membership.sum().to_numpy()
+        )
+
+    @cached_property
+    def members(self) -> Members:
+        """The component that each subject follows at each draw."""
+        return Members(self.hierarchy, self.sampled()[1], self.settings)
+
+    @property
+    def membership(self) -> pd.DataFrame:
+        """Each subject's probability of following each model of a `mixture`: a row a subject."""
+        names = pd.Index([part.name for part in self.model.components], name="model")
+        return pd.DataFrame(self.members.probability, self.trials.subjects, names)
 
     @cached_property
     def modes(self) -> pd.DataFrame:
@@ -186,10 +201,15 @@ class Fit:
         draws = self.draws
         count = math.prod(draws.group.shape[:2])
         group, effects = (x.reshape(count, *x.shape[2:]) for x in (draws.group, draws.effects))
-        if most is None or most >= count:
-            return group, effects
-        picks = np.arange(most) * count // most
-        return group[picks], effects[picks]
+        return group[self._evenly(most)], effects[self._evenly(most)]
+
+    def assigned(self, most: int | None = None) -> np.ndarray:
+        """Give the effects of `sampled`, each subject assigned to a component of any mixture."""
+        return self.members.assigned(self._evenly(most))
+
+    def _evenly(self, most: int | None) -> np.ndarray | slice:
+        count = math.prod(self.draws.group.shape[:2])
+        return slice(None) if most is None or most >= count else np.arange(most) * count // most
 
     def summary(self) -> pd.DataFrame:
         """Summarise the group level.
@@ -209,9 +229,11 @@ class Fit:
         Returns
         -------
         DataFrame
-            The columns of `summary`, by parameter and subject.
+            The columns of `summary`, by parameter and subject. In a mixture, an estimate is for
+            the case that the subject follows its component, and blank where that is under 5%
+            likely.
         """
-        return subject_summary(self.hierarchy, self.posterior, self.convergence)
+        return subject_summary(self.hierarchy, self.posterior, self.convergence, self.members)
 
     def save(self, path: str | Path) -> Path:
         """Write one netCDF file with the draws, data, model, settings, seed and versions.

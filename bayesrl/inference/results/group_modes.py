@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesrl.inference.hierarchy import Hierarchy
-from bayesrl.inference.results.posterior import flatten, group_variables
+from bayesrl.inference.results.posterior import flatten, group_values, group_variables
 from bayesrl.stats.modes import split_modes
 
 # A sentence names the quantities that differ most between modes, up to this many.
@@ -17,10 +17,10 @@ def mode_table(hierarchy: Hierarchy, posterior: xr.Dataset, group: np.ndarray) -
     columns: dict[str, np.ndarray] = {}
     for variable in group_variables(posterior):
         name = variable.attrs.get("parameter")
-        names, draws = flatten(variable)
-        if variable.name == f"mu_{name}":
-            names = [f"group_{name}"]
-            draws = hierarchy.design_of(str(name)).parameter.from_link(draws)
+        is_mean = variable.name == f"mu_{name}"
+        names, draws = flatten(
+            group_values(hierarchy, posterior, variable) if is_mean else variable
+        )
         columns |= dict(zip(names, np.concatenate(draws).T, strict=True))
     table, modes = pd.DataFrame(columns), split_modes(hierarchy.unlogged(group))
     means = pd.DataFrame([table.reindex(rows).mean() for rows in modes], range(1, len(modes) + 1))

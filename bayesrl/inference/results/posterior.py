@@ -13,6 +13,7 @@ import xarray as xr
 from bayesrl.errors import ModelError
 from bayesrl.inference.hierarchy import Design, Draws, Hierarchy
 from bayesrl.inference.hierarchy.population import normals, population_of
+from bayesrl.modeling.mixture import on_own_scale
 
 _DIMS = ("chain", "draw", "subject")
 
@@ -54,6 +55,14 @@ def group_variables(posterior: xr.Dataset) -> list[xr.DataArray]:
     return [v for v in posterior.data_vars.values() if "subject" not in v.dims]
 
 
+def group_values(hierarchy: Hierarchy, posterior: xr.Dataset, mean: xr.DataArray) -> xr.DataArray:
+    """Put a variable of group means, overall or by level, on its parameter's own scale."""
+    p = hierarchy.design_of(mean.attrs["parameter"]).parameter
+    ending = str(mean.name).removeprefix(f"mu_{p.name}")
+    values = on_own_scale(hierarchy.model, p, lambda name: posterior[f"mu_{name}{ending}"].values)
+    return mean.copy(data=values).rename(f"group_{p.name}")
+
+
 def flatten(variable: xr.DataArray) -> tuple[list[str], np.ndarray]:
     """Give a variable's entries' names, and its draws as [chain, draw, entry]."""
     labels = itertools.product(*(variable[dim].values for dim in variable.dims[2:]))
@@ -84,7 +93,8 @@ def _subject_variables(
     hierarchy: Hierarchy, design: Design, effects: np.ndarray
 ) -> Iterator[xr.DataArray]:
     p = design.parameter
-    yield _plain(p.name, p.from_link(hierarchy.average_effect(p.name, effects)))
+    linked = partial(hierarchy.average_effect, effects=effects)
+    yield _plain(p.name, on_own_scale(hierarchy.model, p, linked))
     if not design.within_terms[1:]:
         return
     own = effects[..., hierarchy.effects_of(p.name)]

@@ -5,7 +5,7 @@ import xarray as xr
 from scipy.special import ndtr
 
 from bayesrl.inference.results.posterior import flatten
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel
 from bayesrl.stats.intervals import interval
 
 # An estimate presses against an end if it is within this share of the range of it, and its 95%
@@ -14,7 +14,7 @@ from bayesrl.stats.intervals import interval
 _NEAR, _VAGUE, _AT = 0.025, 5, 0.001
 
 
-def describe_range_ends(model: Model, posterior: xr.Dataset) -> list[str]:
+def describe_range_ends(model: AnyModel, posterior: xr.Dataset) -> list[str]:
     """Give a sentence for each group median, overall or at a level, that is at an end."""
     sentences = []
     for p in (p for p in model.free if p.link == "probit"):
@@ -23,7 +23,8 @@ def describe_range_ends(model: Model, posterior: xr.Dataset) -> list[str]:
         probits = np.median(draws, axis=(0, 1))
         nearest, farthest = interval(ndtr(-np.sign(probits) * draws), (0, 1))
         pressing = probits[ndtr(-abs(probits)) < np.where(farthest > _VAGUE * nearest, _NEAR, _AT)]
-        if model.choice.lapse.is_leaf("parameter", p.name) and p.lower == 0:
+        part, declared = model.origins[p.name]
+        if part.choice.lapse.is_leaf("parameter", declared.name) and p.lower == 0:
             # Hardly any lapses are a finding, and no range could allow fewer.
             pressing = pressing[pressing > 0]
         if pressing.size:

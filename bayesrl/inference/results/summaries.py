@@ -6,7 +6,9 @@ import xarray as xr
 
 from bayesrl.inference.hierarchy import Hierarchy
 from bayesrl.inference.results.convergence import Convergence
-from bayesrl.inference.results.posterior import flatten, group_variables
+from bayesrl.inference.results.members import Members
+from bayesrl.inference.results.posterior import flatten, group_values, group_variables
+from bayesrl.modeling.mixture import personal
 from bayesrl.stats.intervals import interval
 
 _COLUMNS = ["mean", "sd", "lower", "upper", "r_hat", "ess_bulk", "ess_tail"]
@@ -18,28 +20,35 @@ def group_summary(
     hierarchy: Hierarchy, posterior: xr.Dataset, convergence: Convergence, uninformed: list[str]
 ) -> pd.DataFrame:
     """Give the table of `Fit.summary`."""
-    natural, probit = [], []
+    natural, probit, shares = [], [], [p.name for p in hierarchy.model.shares]
     for variable in group_variables(posterior):
         name = variable.attrs.get("parameter")
-        diagnostics = _by_arviz(variable) if variable[0, 0].size <= _FEW else convergence.table
-        table = _describe(variable, diagnostics).assign(uninformed=name in uninformed)
-        if variable.name != f"mu_{name}_by_level":
-            probit.append(table)
-        if variable.name in (f"mu_{name}", f"mu_{name}_by_level"):
-            parameter = hierarchy.design_of(str(name)).parameter
-            values = _describe(parameter.from_link(variable), diagnostics)
-            labels = table.index.str.replace(str(variable.name), f"group_{name}", n=1)
-            natural.append(values.assign(uninformed=table["uninformed"]).set_axis(labels))
+        is_mean = variable.name in (f"mu_{name}", f"mu_{name}_by_level")
+        # A weight means nothing by itself.
+        if name in shares and not is_mean:
+            continue
+        own = group_values(hierarchy, posterior, variable) if is_mean else variable
+        judged = own.rename(variable.name) if name in shares else variable
+        few = variable[0, 0].size <= _FEW or name in shares
+        diagnostics = _by_arviz(judged) if few else convergence.table
+        if variable.name != f"mu_{name}_by_level" and name not in shares:
+            probit.append(_describe(variable, diagnostics).assign(uninformed=name in uninformed))
+        if is_mean:
+            values = _describe(own.rename(variable.name), diagnostics)
+            natural.append(values.assign(uninformed=name in uninformed).set_axis(flatten(own)[0]))
     table = _stack([*natural, *probit]).reindex(columns=[*_COLUMNS, "uninformed"])
     return table.rename_axis("quantity")
 
 
 def subject_summary(
-    hierarchy: Hierarchy, posterior: xr.Dataset, convergence: Convergence
+    hierarchy: Hierarchy, posterior: xr.Dataset, convergence: Convergence, members: Members
 ) -> pd.DataFrame:
     """Give the table of `Fit.subject_summary`."""
-    names = [parameter.name for parameter in hierarchy.model.free]
-    table = _stack([_describe(posterior[name], convergence.table) for name in names])
+    names = [p.name for p in personal(hierarchy.model)]
+    tables = [_describe(posterior[name], convergence.table) for name in names]
+    for name, table in zip(names if hierarchy.model.shares else (), tables, strict=False):
+        table[_COLUMNS[:4]] = members.describe(np.concatenate(posterior[name].values), [name])
+    table = _stack(tables)
     levels = [names, hierarchy.trials.subjects]
     return table.set_axis(pd.MultiIndex.from_product(levels, names=["parameter", "subject"]))
 

@@ -105,6 +105,8 @@ class Walker:
             tether=np.zeros((UNIT + 1, len(self.group))),
             normal=normal,
             pull=np.zeros((len(normal.mean), target.n_varying)),
+            shares=np.zeros((len(normal.mean), len(target.population.weights))),
+            masses=np.zeros((target.n_subjects, len(target.population.weights))),
         )
 
     def advance(self, group: np.ndarray, effects: np.ndarray) -> None:

@@ -6,6 +6,7 @@ from bayesrl.engine.calls import BoundLoop
 from bayesrl.inference.hierarchy.population import Population
 from bayesrl.inference.sampler.hamiltonian import hamiltonian_update
 from bayesrl.inference.sampler.pools import HALF_TURN, THIRD_TURN, fill, pick
+from bayesrl.inference.sampler.shares import update_shares
 from bayesrl.inference.sampler.state import Chain, Effort, Geometry, Tally
 from bayesrl.inference.sampler.surrogates import Surrogates
 from bayesrl.inference.sampler.tether import tie
@@ -48,6 +49,8 @@ def iterate(
                 tie(population, geometry, effort.collision, chain, rng)
                 fill(loop, surrogates, chain.normal, pools, chain.effects, rng)
             hamiltonian_update(population, geometry, adapting, chain, tally, rng)
+            if len(population.weights):
+                update_shares(population, geometry, chain, tally, rng)
             pick(pools, turn, chain.effects, rng)
             for s in range(len(pools.collision)):
                 tally.collision[0] += pools.collision[s] / len(pools.collision)

@@ -44,7 +44,7 @@ class Target:
 
     def pools(self, blocks: np.ndarray) -> Pools:
         """Allocate ``blocks[subject]`` blocks of 8 points for each subject."""
-        return new_pools(self.population.stratum, len(self.hierarchy.effects), blocks)
+        return new_pools(self.population, blocks)
 
     def integrate(
         self,

@@ -16,7 +16,7 @@ from bayesrl.engine import lanes
 from bayesrl.engine.calls import BoundLoop, run
 from bayesrl.engine.lanes import load, store
 from bayesrl.engine.trial_loop import LANES
-from bayesrl.inference.hierarchy.population import Normal
+from bayesrl.inference.hierarchy.population import Normal, Population
 from bayesrl.inference.sampler.surrogates import (
     FLAT,
     N_FITTED,
@@ -38,7 +38,7 @@ _OVERALL_SHARE, _FLAT_SHARE = 0.06, 0.08
 _LEAST_SHARE = 0.015
 _WEIGHED_SHARE = 1 - _OVERALL_SHARE - _FLAT_SHARE - N_FITTED * _LEAST_SHARE
 # The log weight of a point that is impossible or not a number. Finite, so that sums stay defined.
-_IMPOSSIBLE = -1e12
+IMPOSSIBLE = -1e12
 # For `rotate`. Two half turns in one pool would come back to the start.
 HALF_TURN, THIRD_TURN, MIRROR = 1 / 2, 1 / 3, 0.0
 
@@ -50,6 +50,8 @@ class Pools(NamedTuple):
     stratum: np.ndarray  # [row]
     first: np.ndarray  # [row + 1]: where each pool's blocks begin
     points: np.ndarray  # [block, effect, lane]
+    # [block, field, lane]: the log-likelihood, and the ratio of each component's likelihood to it
+    scores: np.ndarray
     log_weight: np.ndarray  # [block, lane]: log(likelihood / proposal density / the pool's size)
     chance: np.ndarray  # [block, lane]: of being picked, under the group last weighed for
     log_marginal: np.ndarray  # [row]: the estimate of the subject's likelihood, given that group
@@ -58,13 +60,15 @@ class Pools(NamedTuple):
     place: np.ndarray  # [row]: the current value's place among all points, or -1
 
 
-def new_pools(stratum: np.ndarray, n_effects: int, blocks: np.ndarray) -> Pools:
+def new_pools(population: Population, blocks: np.ndarray) -> Pools:
     """Allocate ``blocks[subject]`` blocks for each subject; those with none get no pool."""
     subjects = np.flatnonzero(blocks)
     first = np.concatenate([[0], np.cumsum(blocks[subjects])]).astype(np.int64)
-    points, weights = np.zeros((first[-1], n_effects, LANES)), np.zeros((2, first[-1], LANES))
+    sizes = population.design.shape[1], 1 + len(population.weights)
+    points, scores = (np.zeros((first[-1], size, LANES)) for size in sizes)
+    weights = np.zeros((2, first[-1], LANES))
     by_row = (*np.zeros((2, len(subjects))), np.zeros(len(subjects), np.int64))
-    return Pools(subjects, stratum[subjects], first, points, *weights, *by_row)
+    return Pools(subjects, population.stratum[subjects], first, points, scores, *weights, *by_row)
 
 
 @compiled_helper
@@ -108,10 +112,10 @@ def fill(
             _draw(root, centre, shares, mean, own, rng)
             for d in range(n if block == first and len(current) else 0):
                 own[d, 0] = current[row, d]
-            run(loop, s, own, pools.log_weight[block], LANES)
+            run(loop, s, own, pools.scores[block], LANES)
             density = _density(root, centre, heights, mean, own)
-            log_weight = load(pools.log_weight, block) - lanes.log(density)
-            store(pools.log_weight, block, lanes.maximum(log_weight, _IMPOSSIBLE))
+            log_weight = load(pools.scores, (block, 0)) - lanes.log(density)
+            store(pools.log_weight, block, lanes.maximum(log_weight, IMPOSSIBLE))
 
 
 @compiled_helper

@@ -28,6 +28,7 @@ class Geometry(NamedTuple):
     information: np.ndarray  # [term]
     leverage: np.ndarray  # [varying effect, term]
     shared: np.ndarray  # [term]: whether the likelihood itself depends on it
+    sliced: np.ndarray  # [term]: whether it belongs to a mixture's weights
     surrogate: Surrogate  # by which transport moves carry each subject
 
 
@@ -45,7 +46,7 @@ class Tally(NamedTuple):
 
     updates: np.ndarray  # [1]: Hamiltonian updates
     collision: np.ndarray  # [1]: means over subjects; see `Pools`
-    hamiltonian: np.ndarray  # [direction]: squared distances that they moved
+    hamiltonian: np.ndarray  # [direction]: squared distances that they, or slices, moved
     transports: np.ndarray  # [direction]
     transported: np.ndarray  # [direction]: squared distances
 
@@ -65,3 +66,5 @@ class Chain(NamedTuple):
     tether: np.ndarray  # [part, term]; see `tether.tie`
     normal: Normal  # scratch space
     pull: np.ndarray  # [stratum, varying effect], scratch space
+    shares: np.ndarray  # [stratum, component], scratch space
+    masses: np.ndarray  # [subject, component], scratch space

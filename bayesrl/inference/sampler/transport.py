@@ -130,7 +130,7 @@ def _carry(
     """Place the subjects under each lane's group; give their log density, with the Jacobian."""
     design, n, density = population.design, len(precision), lanes.spread(0.0)
     root, centre = lanes.zeros((n, n, LANES)), lanes.zeros((n, LANES))
-    mean, likelihood = lanes.zeros((design.shape[1], LANES)), lanes.zeros((1, LANES))
+    mean, likelihood = lanes.zeros((design.shape[1], LANES)), chain.pools.scores[0]
     for s in range(len(population.stratum)):
         points, stratum = chain.pools.points[s], population.stratum[s]
         for d in range(len(mean)):
@@ -159,6 +159,6 @@ def _carry(
             for k in range(d):
                 pull += load(precision, (d, k)) * load(centre, k)
             density -= pull * load(centre, d)
-        run(loop, s, points, likelihood[0], LANES)
+        run(loop, s, points, likelihood, LANES)
         density += load(likelihood, 0)
     return density

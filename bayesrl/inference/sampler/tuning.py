@@ -73,6 +73,7 @@ def geometry_of(
     """Describe the posterior by ``group[draw, term]`` and a direction for each term."""
     hierarchy, population, n = target.hierarchy, target.population, target.n_varying
     terms, n_subjects = hierarchy.terms, target.n_subjects
+    shares = [p.name for p in hierarchy.model.shares]
     after = [(0, len(terms) - hierarchy.design.shape[2])]
     shared, unit = (
         _shared(target),
@@ -94,6 +95,7 @@ def geometry_of(
         information=2 * governed + correlations + _LEAST_INFORMATION,
         leverage=np.pad((hierarchy.design[:, :n] ** 2).sum(axis=0), [(0, 0), *after]),
         shared=shared,
+        sliced=np.array([t.kind == "coefficient" and t.parameter in shares for t in terms], bool),
         surrogate=surrogate,
     )
 
@@ -136,7 +138,9 @@ def pool_sizes(points_a_draw: np.ndarray, collision: float = _COLLISION) -> np.n
 def even_effort(geometry: Geometry, blocks: np.ndarray) -> Effort:
     """Spend about half as much on transport moves as on pools, until their gains are known."""
     rate = min(_MOST_TRANSPORTS, blocks.mean() / 2 / len(geometry.free))
-    return Effort(1.0, np.where(geometry.free > 0, rate, _MOST_TRANSPORTS), _COLLISION, True)
+    rates = np.where(geometry.free > 0, rate, _MOST_TRANSPORTS)
+    rates[np.flatnonzero(geometry.sliced)] = 0
+    return Effort(1.0, rates, _COLLISION, True)
 
 
 def cheapest_effort(

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from bayesrl.analysis.findings import Analysis, Fits
 from bayesrl.errors import BayesrlError
 from bayesrl.inference.results.convergence import MAX_R_HAT, MIN_ESS
+from bayesrl.modeling.mixture import personal
 from bayesrl.reporting.figures import style
 
 
@@ -34,7 +35,7 @@ def plot_parameters(fits: Fits) -> Figure:
     analysis = _with_parameters(fits)
     looks, owners = style.looks(analysis.fits), defaultdict(list)
     for name, fit in analysis.fits.items():
-        for p in fit.model.free:
+        for p in personal(fit.model):
             owners[p.name].append(name)
     order = sorted(owners, key=lambda parameter: len(owners[parameter]))
     few = len(looks) <= 3
@@ -46,7 +47,9 @@ def plot_parameters(fits: Fits) -> Figure:
         for row, name in enumerate(owners[parameter]):
             look = looks[name]
             if analysis.trials.n_subjects > 1:
-                style.strip(axes, row, analysis.subjects[name].loc[parameter]["mean"], look.colour)
+                style.strip(
+                    axes, row, analysis.subjects[name].loc[parameter]["mean"].dropna(), look.colour
+                )
                 look = look._replace(colour=style.INK)
             typical = analysis.typical(name, parameter)
             style.interval(axes, row, typical[["mean", "lower", "upper"]], look)
@@ -71,15 +74,17 @@ def plot_subjects(fits: Fits, model: str | None = None) -> Figure:
     """
     analysis = Analysis.of(fits)
     name = analysis.pick(model)
-    free, colour = analysis.fits[name].model.free, style.looks(analysis.fits)[name].colour
+    free, colour = personal(analysis.models[name]), style.looks(analysis.fits)[name].colour
     if not free:
         raise BayesrlError(f"There is nothing to draw: {name} has no free parameter.")
     figure, panels = style.panels(len(free), 3, 1.9)
     for axes, parameter in zip(panels, free, strict=True):
-        table = analysis.subjects[name].loc[parameter.name].sort_values("mean")
+        table = (
+            analysis.subjects[name].loc[parameter.name].dropna(subset="mean").sort_values("mean")
+        )
         x, gap = np.arange(len(table)), np.full(len(table), np.nan)
         ends = np.column_stack([table["lower"], table["upper"], gap]).ravel()
-        width = float(np.clip(130 / len(table), 0.15, 1.5))
+        width = float(np.clip(130 / (len(table) or 1), 0.15, 1.5))
         axes.plot(x.repeat(3), ends, color=colour, alpha=0.4, linewidth=width)
         axes.plot(x, table["mean"], "o", color=colour, markersize=1 + 2 * width, markeredgewidth=0)
         axes.set(title=style.label(parameter.name), xticks=[], xlabel="People, in order")

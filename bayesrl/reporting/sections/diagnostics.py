@@ -36,7 +36,7 @@ def diagnostics(analysis: Analysis) -> Section:
     for name, fit in analysis.fits.items():
         if fit.converged and len(fit.modes) > 1:
             said = f"{name}: {describe_modes(fit.modes)}"
-            section.cautions.append(said)
+            section.remarks.append(said)
             section.blocks.append(said)
     if analysis.groups:
         caption = (

@@ -4,8 +4,9 @@ from functools import partial
 
 import pandas as pd
 
-from bayesrl.analysis.findings import MIN_DIFFERENCE, Analysis
+from bayesrl.analysis.findings import Analysis
 from bayesrl.comparison.by_person import TIE, Split, alike_text, wins
+from bayesrl.comparison.leads import MIN_DIFFERENCE
 from bayesrl.comparison.loo import Unit
 from bayesrl.reporting.figures.evidence import plot_comparison, plot_subject_evidence
 from bayesrl.reporting.page import Heading, Plot, Section
@@ -24,7 +25,7 @@ _SCORES = {
     "elpd_waic": Column("WAIC elpd", ",.1f"),
     "waic_diff": Column("WAIC difference", "z,.1f"),
 }
-_NO_BIC = "BIC is left out, since these models' likelihoods are not of the same data."
+_NO_BIC = "BIC is left out. It cannot score a mixture, or compare models with and without times."
 TIES = f"A person whose two BICs are within {TIE:g} is tied, and counts for neither model."
 
 
@@ -39,6 +40,7 @@ def evidence(analysis: Analysis) -> Section:
         f"{MIN_DIFFERENCE:g} points."
     )
     if several:
+        section.blocks.append(verdict.accuracy(analysis))
         caption = (
             "Points are differences from the best model, and lines are their 95% intervals. A "
             "model whose line reaches 0 may be as good as the best."
@@ -49,6 +51,7 @@ def evidence(analysis: Analysis) -> Section:
     section.blocks.append(Heading("Person by person"))
     if several and analysis.trials.n_subjects > 1:
         best, rival = analysis.ranking[:2]
+        section.blocks += [verdict.split_by_bic(analysis)] if analysis.has_bic else []
         caption = (
             f"Each bar is one person, in order of size. Above 0, {best} does better; below 0, "
             f"{rival} does. A few tall bars can decide a total, so look at the count as well."

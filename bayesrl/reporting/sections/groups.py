@@ -113,8 +113,10 @@ def _add_experiments(section: Section, analysis: Analysis) -> None:
         return
     best = next(name for name in analysis.ranking if name in analysis.groups)
     fit = analysis.fits[best]
+    if (pooled := "experiment" not in _columns_of(fit)) and analysis.about.quick:
+        return
     section.blocks.append(Heading("Do the experiments differ?"))
-    if pooled := "experiment" not in _columns_of(fit):
+    if pooled:
         try:
             fit = analysis.by_experiment(best)
         except BayesrlError as error:
@@ -148,7 +150,7 @@ def _add_experiments(section: Section, analysis: Analysis) -> None:
         )
         said = f"Under {best}, the experiments differ in {where}"
         if pooled:
-            section.cautions.append(f"{said}, though the comparison pools them.")
+            section.remarks.append(f"{said}, though the comparison pools them.")
         else:
             section.findings.append(f"{said}.")
 

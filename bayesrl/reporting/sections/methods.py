@@ -8,7 +8,7 @@ from bayesrl.analysis.findings import REPORT_SETTINGS, Analysis
 from bayesrl.inference.hierarchy import describe_hierarchy
 from bayesrl.inference.results.convergence import MAX_R_HAT, MIN_ESS
 from bayesrl.inference.results.fit import Fit
-from bayesrl.modeling.model import Model
+from bayesrl.modeling.mixture import AnyModel, Mixture, personal
 from bayesrl.reporting.file_names import fit_files
 from bayesrl.reporting.page import Block, Code, Heading, Items, Section
 from bayesrl.reporting.sections.references import cited_in
@@ -27,10 +27,15 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
     fits, trials = analysis.fits, analysis.trials
     who = "simulated participant" if analysis.simulated else "participant"
     software = _grouped({name: _software(fit) for name, fit in fits.items()})
-    scales = _grouped({name: f"{fit.model.reward_scale:g}" for name, fit in fits.items()})
+    parts = {
+        part.name if model.shares else name: part
+        for name, model in analysis.models.items()
+        for part in model.components
+    }
+    scales = _grouped({name: f"{part.reward_scale:g}" for name, part in parts.items()})
     models = [_model(name, fit.model) for name, fit in fits.items()]
-    choice = _grouped({name: fit.model.choice.description for name, fit in fits.items()})
-    times = {name: model.times_text for name, model in analysis.models.items() if model.timed}
+    choice = _grouped({name: part.choice.description for name, part in parts.items()})
+    times = {name: part.times_text for name, part in parts.items() if part.timed}
     sentences = [
         f"We fitted {count(len(fits), 'hierarchical Bayesian model')} to "
         f"{count(trials.n_choices.sum(), 'choice')} by {count(trials.n_subjects, who)}, using "
@@ -46,13 +51,13 @@ def methods(analysis: Analysis, sections: Iterable[Section]) -> Section:
     blocks: list[Block] = [paragraph, Heading("References"), Items(cited_in(paragraph))]
     rules = [
         f"{name}: {' '.join(model.description.split())}"
-        for name, model in analysis.models.items()
+        for name, model in parts.items()
         if model.description
     ]
     implied = [
         f"{name}, {p.name}: {p.implied_text}."
         for name, model in analysis.models.items()
-        for p in model.free
+        for p in personal(model)
     ]
     if implied:
         blocks += [Heading("What the priors imply, on each parameter's own scale"), Items(implied)]
@@ -86,7 +91,13 @@ def _software(fit: Fit) -> str:
     return f"bayesrl {fit.versions['bayesrl']} ({versions})"
 
 
-def _model(name: str, model: Model) -> str:
+def _model(name: str, model: AnyModel) -> str:
+    if isinstance(model, Mixture):
+        parts = series([_model(part.name, part) for part in model.components], None)
+        return (
+            f"{name} (a mixture, in which each participant followed one of {parts}; the shares "
+            f"had a Dirichlet prior of concentration {model.concentration:g})"
+        )
     parameters = [
         f"{p.name} fixed at {p.fixed:g}"
         if p.fixed is not None
@@ -112,6 +123,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
         f"{term.name}{(f' of {name}' if len(fits) > 1 else '')}": (term, str(term.prior))
         for name, fit in fits.items()
         for term in fit.hierarchy.terms
+        if term.parameter in fit.model.origins
     }
     stated = []
     for prefix, what in {"mu_": "group means", "sigma_": "group standard deviations"}.items():
@@ -126,7 +138,7 @@ def _inference(fits: Mapping[str, Fit]) -> list[str]:
         f"chains of {fit.posterior.sizes['draw']:,} draws after warm-up (seed {fit.settings.seed})"
         for name, fit in fits.items()
     }
-    links = {p.name: f"the {p.link}" for fit in fits.values() for p in fit.model.free}
+    links = {p.name: f"the {p.link}" for fit in fits.values() for p in personal(fit.model)}
     failed = [name for name, fit in fits.items() if not fit.converged]
     criteria = f"R-hat ≤ {MAX_R_HAT} and bulk and tail effective sample sizes ≥ {MIN_ESS}"
     outcome = f"These were not met by {series(failed, None)}." if failed else "All were met."

@@ -7,6 +7,7 @@ import pandas as pd
 from bayesrl.analysis.findings import Analysis
 from bayesrl.effects.latents import latents
 from bayesrl.engine.evaluation import lacking_text, without_their_rewards
+from bayesrl.modeling.mixture import personal
 from bayesrl.reporting.figures.parameters import plot_parameters, plot_subjects
 from bayesrl.reporting.figures.style import thinning
 from bayesrl.reporting.file_names import file_stems
@@ -22,10 +23,12 @@ from bayesrl.reporting.tables import (
 )
 from bayesrl.wording import series
 
+_MOST_AT_ENDS = 3
+
 
 def parameters(analysis: Analysis) -> Section | None:
     """Give the estimates of every model that has any."""
-    if not analysis.groups:
+    if not any(map(personal, analysis.models.values())):
         return None
     n = analysis.trials.n_subjects
     caption = "Markers are the person's posterior means, and lines are 95% intervals."
@@ -40,8 +43,14 @@ def parameters(analysis: Analysis) -> Section | None:
     )
     section = Section("Parameters", [overview, _typical(analysis)])
     best = next(name for name in analysis.ranking if name in analysis.groups)
+    pressed = [f"{name}: {x}" for name in analysis.ranking for x in analysis.fits[name].range_ends]
+    section.blocks += pressed
+    section.remarks += pressed[:_MOST_AT_ENDS]
+    if len(pressed) > _MOST_AT_ENDS:
+        section.remarks.append(
+            f"So do {len(pressed) - _MOST_AT_ENDS} more estimates; see Parameters."
+        )
     for name in analysis.groups:
-        section.blocks += [f"{name}: {text}" for text in analysis.fits[name].range_ends]
         for parameter in without_their_rewards(analysis.models[name], analysis.trials):
             section.blocks.append(f"{name}: {lacking_text(parameter)}")
         if uninformed := analysis.fits[name].uninformed:
@@ -49,7 +58,7 @@ def parameters(analysis: Analysis) -> Section | None:
             said += "its estimates." if len(uninformed) == 1 else "their estimates."
             section.blocks.append(said)
             if name == best:
-                section.cautions.append(said)
+                section.remarks.append(said)
     if n > 1:
         caption = (
             "People are in order of their posterior mean (dots), with 95% intervals (lines). Where "
@@ -63,11 +72,12 @@ def parameters(analysis: Analysis) -> Section | None:
         _people(analysis, name) for name in analysis.ranking if name in analysis.groups
     ]
     subjects = pd.concat(analysis.subjects, names=["model"]).reset_index()
-    mle = pd.concat(analysis.mle, names=["model"]).reset_index()
-    section.blocks += [
-        Table("subject_estimates", "Every person's posterior summary", "", subjects),
-        Table("mle", "Every person's maximum-likelihood fit", "", mle),
-    ]
+    section.blocks.append(
+        Table("subject_estimates", "Every person's posterior summary", "", subjects)
+    )
+    if analysis.mle:
+        mle = pd.concat(analysis.mle, names=["model"]).reset_index()
+        section.blocks.append(Table("mle", "Every person's maximum-likelihood fit", "", mle))
     if analysis.about.latents:
         section.blocks += [
             Table(
@@ -125,16 +135,25 @@ def _group(analysis: Analysis) -> Table:
 
 
 def _people(analysis: Analysis, name: str) -> Table:
-    summary, mle = analysis.subjects[name], analysis.mle[name]
+    summary, mle = analysis.subjects[name], analysis.mle.get(name)
     data, columns = {}, {"subject": SUBJECT}
-    for p in analysis.fits[name].model.free:
+    for p in personal(analysis.models[name]):
         for kind, heading in {"mean": p.name, "lower": "2.5%", "upper": "97.5%"}.items():
             data[f"{p.name}_{kind}"] = summary.loc[p.name][kind]
             columns[f"{p.name}_{kind}"] = Column(heading, significant)
-        data[f"{p.name}_mle"], columns[f"{p.name}_mle"] = mle[p.name], Column("MLE", significant)
+        if mle is not None:
+            data[f"{p.name}_mle"], columns[f"{p.name}_mle"] = (
+                mle[p.name],
+                Column("MLE", significant),
+            )
     caption = (
         "Posterior means with 95% intervals, and the maximum-likelihood estimate (MLE) from that "
         "person alone. Click a heading to sort."
     )
-    table = pd.DataFrame(data).reset_index()
+    if mle is None:
+        caption = (
+            "Posterior means with 95% intervals, should the person follow that model. They are "
+            "blank where that is under 5% likely. Click a heading to sort."
+        )
+    table = pd.DataFrame(data, analysis.trials.subjects).reset_index()
     return Table("", f"Each person's parameters under {name}", caption, table, columns)

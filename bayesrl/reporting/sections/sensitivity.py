@@ -22,7 +22,7 @@ from bayesrl.wording import series
 def sensitivity(analysis: Analysis) -> Section | None:
     """Vary the choices that the analysis made."""
     section = Section("Sensitivity")
-    if len(analysis.fits) > 1 and analysis.has_bic:
+    if len(analysis.fits) > 1 and analysis.has_bic and not analysis.about.quick:
         _add_specifications(section, analysis)
     if analysis.groups:
         _add_priors(section, analysis)
@@ -36,8 +36,11 @@ def _add_specifications(section: Section, analysis: Analysis) -> None:
     section.blocks += [Heading("Starting values and phases"), found.verdict]
     if len(found.margins) <= 1:
         return
-    (section.findings if found.robust else section.cautions).append(found.verdict)
-    section.blocks += _specifications(found, analysis.models)
+    if not found.robust:
+        section.cautions.append(found.verdict)
+    section.blocks += _specifications(
+        found, {n: x.components[0] for n, x in analysis.models.items()}
+    )
     section.methods.append("The BIC comparison was repeated with other starting values or phases.")
 
 
@@ -87,7 +90,7 @@ def _add_priors(section: Section, analysis: Analysis) -> None:
     if others := [name for name in names[1:] if not found[name].robust]:
         section.blocks.append(f"The prior may matter to {series(others)}; see the table.")
     if not best.robust:
-        section.cautions.append(best.verdict)
+        section.remarks.append(best.verdict)
     data = pd.concat({name: each.table for name, each in found.items()}, names=["model", None])
     columns = {
         "model": MODEL,

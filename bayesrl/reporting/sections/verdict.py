@@ -1,16 +1,19 @@
 """The answer, in plain sentences."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from bayesrl.analysis.findings import MIN_DIFFERENCE, Analysis
+from bayesrl.analysis.findings import Analysis
+from bayesrl.comparison.benchmark import guessing_score
 from bayesrl.comparison.by_person import Split, alike_text
+from bayesrl.comparison.leads import MIN_DIFFERENCE, Lead
 from bayesrl.comparison.loo import Unit, elpd
 from bayesrl.wording import people, series
 
 # Standard errors of elpd differences are too small in small samples (Sivula et al. 2025).
 FEW_PEOPLE = 20
-_MOST_AT_ENDS = 3
 
 
 def target(analysis: Analysis, unit: Unit) -> str:
@@ -36,7 +39,7 @@ def contenders(table: pd.DataFrame) -> list[str]:
     return list(table.index[~table["clear"]])
 
 
-def headline(analysis: Analysis) -> str:
+def headline(analysis: Analysis, twists: Sequence[str] = ()) -> str:
     """Say which model predicts best, or that none clearly does."""
     leaders = contenders(analysis.comparison)
     whose = "simulated choices" if analysis.simulated else "choices"
@@ -47,19 +50,23 @@ def headline(analysis: Analysis) -> str:
         return f"No verdict yet: {leaders[0]} leads, but not every fit converged."
     if len(leaders) > 1:
         return f"There is no clear winner: the {whose} do not separate {series(leaders, 4)}."
+    if twists:
+        answer = f"Of the models asked for, {leaders[0]} predicts the {whose} best"
+        return f"{answer}, but {series(twists)}."
     return f"The {leaders[0]} model predicts the {whose} best."
+
+
+def points(lead: Lead, *, signed: bool = False) -> str:
+    """Write a lead's size with its 95% margin."""
+    size = lead.points if signed else abs(lead.points)
+    return f"{size:z,.0f} ± {lead.margin:,.0f} points".replace("-", "−")
 
 
 def findings(analysis: Analysis) -> list[str]:
     """Say by how much, how surely, and for how many people."""
     table, trials = analysis.comparison, analysis.trials
-    typical, guessing = _probabilities(analysis)
-    accuracy = (
-        f"Under {table.index[0]}, the option that was chosen has a typical probability of "
-        f"{typical:.3f}, where guessing gives {guessing:.3f}."
-    )
     if len(table) == 1:
-        return [accuracy]
+        return [accuracy(analysis)]
     best, rival, row = table.index[0], table.index[1], table.iloc[1]
     lead, margin = -row["elpd_diff"], row["margin"]
     low, high = (f"{end:z,.1f}".replace("-", "−") for end in (lead - margin, lead + margin))
@@ -71,7 +78,6 @@ def findings(analysis: Analysis) -> list[str]:
         f"probability (standard error {row['dse']:,.1f}; 95% interval {low} to {high}), "
         f"{sure if row['clear'] else doubtful}.",
         *what_is_scored(analysis),
-        accuracy,
     ]
     if trials.n_subjects > 1:
         by_loo = Split.of(analysis.subject_elpd, best, rival)
@@ -79,15 +85,28 @@ def findings(analysis: Analysis) -> list[str]:
             f"Of the {people(trials.n_subjects)}, {best} better predicts {by_loo.ahead:,} and "
             f"{rival} {by_loo.behind:,}{_ties(by_loo)}."
         )
-    if trials.n_subjects > 1 and analysis.has_bic:
-        by_bic = Split.of(-analysis.bic, best, rival)
-        said += [
-            alike_text(best, [rival])
-            if rival in analysis.alike_by_bic
-            else f"When each is fitted alone, {best} has the better BIC for {by_bic.ahead:,} and "
-            f"{rival} for {by_bic.behind:,}{_ties(by_bic)}.",
-        ]
     return said
+
+
+def accuracy(analysis: Analysis) -> str:
+    """Say how well the best model predicts a choice."""
+    typical, guessing = _probabilities(analysis)
+    return (
+        f"Under {analysis.ranking[0]}, the option that was chosen has a typical probability of "
+        f"{typical:.3f}, where guessing gives {guessing:.3f}."
+    )
+
+
+def split_by_bic(analysis: Analysis) -> str:
+    """Say how people divide between the two best models when each is fitted alone."""
+    best, rival = analysis.ranking[:2]
+    if rival in analysis.alike_by_bic:
+        return alike_text(best, [rival])
+    split = Split.of(-analysis.bic, best, rival)
+    return (
+        f"When each is fitted alone, {best} has the better BIC for {split.ahead:,} and "
+        f"{rival} for {split.behind:,}{_ties(split)}."
+    )
 
 
 def _ties(split: Split) -> str:
@@ -96,11 +115,9 @@ def _ties(split: Split) -> str:
 
 def _probabilities(analysis: Analysis) -> tuple[float, float]:
     """Give the geometric mean probability of a choice, under the best model and by guessing."""
-    trials = analysis.trials
-    offered = trials.n_offered[trials.scored]
     best = elpd(analysis.fits[analysis.ranking[0]], analysis.units[0], times=False)
-    per_choice = best["loo"].sum() / len(offered)
-    return np.exp(per_choice), np.exp(-np.log(offered).mean())
+    n = analysis.trials.n_choices.sum()
+    return np.exp(best["loo"].sum() / n), np.exp(guessing_score(analysis.trials) / n)
 
 
 def cautions(analysis: Analysis) -> list[str]:
@@ -109,12 +126,6 @@ def cautions(analysis: Analysis) -> list[str]:
     typical, guessing = _probabilities(analysis)
     if round(typical, 3) <= round(guessing, 3):
         said.append("No model predicts better than guessing.")
-    pressed = [
-        f"{name}: {text}" for name in analysis.ranking for text in analysis.fits[name].range_ends
-    ]
-    said += pressed[:_MOST_AT_ENDS]
-    if len(pressed) > _MOST_AT_ENDS:
-        said.append(f"So do {len(pressed) - _MOST_AT_ENDS} more estimates; see Parameters.")
     if len(analysis.fits) == 1:
         return said
     by_trial = analysis.comparisons["trial"]

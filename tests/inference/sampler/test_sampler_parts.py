@@ -73,7 +73,10 @@ def test_the_hamiltonian_gradient_is_that_of_the_pools_density():
             return total
 
         scratch = (np.zeros((4, len(group))), empty_normal(population), np.zeros((6, n)))
-        chain, gradient = Chain(*[np.zeros(1)] * 7, pools, *scratch), np.zeros(len(group))
+        chain, gradient = (
+            Chain(*[np.zeros(1)] * 7, pools, *scratch, None, None),
+            np.zeros(len(group)),
+        )
         found = compiled(population, chain, group, gradient)
         assert found == pytest.approx(plain(group) + 6 * n * np.log(2 * np.pi) / 2)
         steps = 1e-5 * np.eye(len(group))

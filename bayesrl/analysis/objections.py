@@ -1,0 +1,165 @@
+"""The obvious objections to a winner: a habit, guessers, and what is left unexplained."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from bayesrl.analysis.findings import Analysis
+from bayesrl.comparison.benchmark import benchmark_scores, guessing_score
+from bayesrl.comparison.leads import Lead
+from bayesrl.comparison.loo import elpd
+from bayesrl.errors import ModelError
+from bayesrl.inference.fitting import prepare, sample
+from bayesrl.inference.hierarchy import Structure
+from bayesrl.inference.results.fit import Fit
+from bayesrl.inference.results.members import LEAST_MEMBERSHIP
+from bayesrl.inference.settings import Sampling
+from bayesrl.modeling.mixture import AnyModel, personal
+from bayesrl.modeling.model import Model
+from bayesrl.modeling.registry import get_model, mixture
+from bayesrl.modeling.storage import same_model
+from bayesrl.progress import substep
+
+GUESSING = "random"
+# A winner that clearly falls short of this share of the benchmark's gain leaves much unexplained.
+ENOUGH = 0.8
+
+
+class WithHabit(NamedTuple):
+    """A model as it was asked for, and with perseveration: the same if it has or takes none."""
+
+    name: str
+    plain: pd.DataFrame
+    habit: pd.DataFrame
+    fit: Fit
+    added: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Habit:
+    """The winner and any runner-up, each with perseveration."""
+
+    best: WithHabit
+    rival: WithHabit | None
+
+    @property
+    def challenge(self) -> Lead:
+        """The lead over the winner of its rival with perseveration, or else of itself with it."""
+        return Lead.of((self.rival or self.best).habit, self.best.plain)
+
+    @property
+    def rematch(self) -> Lead:
+        """The winner's lead when both have perseveration."""
+        return Lead.of(self.best.habit, (self.rival or self.best).habit)
+
+
+@dataclass(frozen=True, eq=False)
+class Guessers:
+    """The winner in a mixture with guessing.
+
+    Attributes
+    ----------
+    fit : Fit
+    probability : Series
+        That each subject only guesses.
+    lead : Lead or None
+        The winner's over the runner-up, among those who can be told from guessing.
+    estimates : DataFrame
+        By parameter: the group's value in the plain fit and the mixture, and whether it ``moved``.
+    """
+
+    fit: Fit
+    probability: pd.Series
+    lead: Lead | None
+    estimates: pd.DataFrame
+
+    @property
+    def n_doubtful(self) -> int:
+        """The number of subjects who cannot be told from guessing."""
+        return int((self.probability >= LEAST_MEMBERSHIP).sum())
+
+
+class Unexplained(NamedTuple):
+    """The gains over guessing of the winner and the benchmark, and the benchmark's lead."""
+
+    winner: float
+    benchmark: float
+    lead: Lead
+
+    @property
+    def is_much(self) -> bool:
+        """Whether the winner clearly falls well short."""
+        return self.lead.ahead and self.winner < ENOUGH * self.benchmark
+
+
+def try_habit(analysis: Analysis) -> Habit:
+    """Add perseveration to the two leading models."""
+    best, *rival = (_with_habit(analysis, name) for name in analysis.ranking[:2])
+    return Habit(best, rival[0] if rival else None)
+
+
+def _with_habit(analysis: Analysis, name: str) -> WithHabit:
+    plain = analysis.fits[name]
+    try:
+        model = get_model(plain.model, perseveration=True, name=f"{name}+perseveration")
+    except ModelError:  # it has a stickiness of its own, or a choice rule that takes no bias
+        model = plain.model
+    fit = _fitted(analysis, plain, model, plain.structure)
+    scores = elpd(fit, times=analysis.scores_times)
+    return WithHabit(name, analysis.scores(name), scores, fit, added=fit is not plain)
+
+
+def try_guessers(analysis: Analysis) -> Guessers | None:
+    """Set guessers apart from the winner's followers; there is no point if guessing won."""
+    best, *rivals = analysis.ranking
+    plain, parts = analysis.fits[best], analysis.models[best].components
+    if all(map(_guesses, parts)):
+        return None
+    model = plain.model if any(map(_guesses, parts)) else mixture(*parts, _guesser(parts[0]))
+    fit = _fitted(analysis, plain, model, replace(plain.structure, correlated=False))
+    probability = fit.membership.loc[:, [_guesses(x) for x in model.components]].sum(axis=1)
+    clear = (probability < LEAST_MEMBERSHIP).to_numpy()
+    lead = None
+    if rivals and clear.sum() > 1:
+        lead = Lead.of(*(analysis.scores(name)[clear] for name in (best, rivals[0])))
+    own = [p.name for p in personal(plain.model)]
+    apart = [p.name for p in model.free][: len(own)]
+    ends = ["mean", "lower", "upper"]
+    before, after = (
+        summary.loc[[f"group_{name}" for name in names], ends].set_axis(own)
+        for summary, names in ((analysis.groups[best], own), (fit.summary(), apart))
+    )
+    moved = ~after["mean"].between(before["lower"], before["upper"])
+    estimates = before.join(after, rsuffix="_apart").assign(moved=moved)
+    return Guessers(fit, probability, lead, estimates.rename_axis("parameter"))
+
+
+def _guesses(model: Model) -> bool:
+    return model.rule.name == GUESSING and not (model.perseveration or model.side_bias)
+
+
+def _guesser(like: Model) -> AnyModel:
+    """Guess with the response times of a model, where it has any."""
+    names = ("choice_rule", "time_unit", "deadline", "longest_time") if like.timed else ()
+    return get_model(GUESSING, **{name: getattr(like, name) for name in names})
+
+
+def try_benchmark(analysis: Analysis) -> Unexplained:
+    """Score the regression, on the choices alone."""
+    trials = analysis.trials
+    winner = elpd(analysis.fits[analysis.ranking[0]], times=False)
+    benchmark, chance = benchmark_scores(trials, analysis.sampling.seed), guessing_score(trials)
+    own, flexible = (scores["loo"].sum() - chance for scores in (winner, benchmark))
+    return Unexplained(own, flexible, Lead.of(benchmark, winner))
+
+
+def _fitted(analysis: Analysis, plain: Fit, model: AnyModel, structure: Structure) -> Fit:
+    """Give the user's own fit of this model if there is one, and otherwise make it."""
+    for fit in (plain, *analysis.fits.values()):
+        if same_model(fit.model, model) and fit.structure == structure:
+            return fit
+    settings: Any = {"seed": analysis.sampling.seed, "cores": analysis.sampling.cores}
+    hierarchy = prepare(plain.trials, model, structure)
+    with substep(f"fitting {model.name}"):
+        return sample(hierarchy, Sampling.from_keywords(**settings))
