@@ -47,6 +47,10 @@ CLAIMS = {
         v["fit"].summary().loc["effect_c[group: patient - control]"], -0.4
     ),
     "hbayesdm.md": lambda v: v["fit"].posterior["beta"].max() < 5 and v["fit"].converged,
+    "mixtures.md": lambda v: (
+        covers(v["fit"].summary().loc["group_delta_alpha"], 0.4)
+        and v["fit"].membership.idxmax(axis=1).equals(v["trials"].parameters["component"])
+    ),
     "models.md": lambda v: abs(bayesrl.fit_mle(v["trials"], "delta")["c"].median() - 1.5) < 0.3,
     "pymc-and-arviz.md": lambda v: all(
         math.isfinite(v[name].compile_logp()(v[name].initial_point()))

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy.special import logsumexp
 
 from bayesrl.analysis.findings import Analysis
 from bayesrl.comparison.benchmark import benchmark_scores, guessing_score
 from bayesrl.comparison.leads import Lead
 from bayesrl.comparison.loo import elpd
-from bayesrl.errors import ModelError
+from bayesrl.errors import BayesrlError, ModelError
 from bayesrl.inference.fitting import prepare, sample
 from bayesrl.inference.hierarchy import Structure
 from bayesrl.inference.results.fit import Fit
@@ -24,6 +26,10 @@ from bayesrl.progress import substep
 GUESSING = "random"
 # A winner that clearly falls short of this share of the benchmark's gain leaves much unexplained.
 ENOUGH = 0.8
+# Only the score of a model with a habit is wanted, and that settles long before its parameters do:
+# where no one has a habit, its rate is hardly identified. So it gets a short run, and a full one
+# only if the chains leave more than this error in the score.
+_SHORT, _MOST_ERROR = {"draws": 250, "max_rounds": 1}, 1.0
 
 
 class WithHabit(NamedTuple):
@@ -32,7 +38,6 @@ class WithHabit(NamedTuple):
     name: str
     plain: pd.DataFrame
     habit: pd.DataFrame
-    fit: Fit
     added: bool
 
 
@@ -105,9 +110,22 @@ def _with_habit(analysis: Analysis, name: str) -> WithHabit:
         model = get_model(plain.model, perseveration=True, name=f"{name}+perseveration")
     except ModelError:  # it has a stickiness of its own, or a choice rule that takes no bias
         model = plain.model
-    fit = _fitted(analysis, plain, model, plain.structure)
-    scores = elpd(fit, times=analysis.scores_times)
-    return WithHabit(name, analysis.scores(name), scores, fit, added=fit is not plain)
+    for effort in (_SHORT, {}):
+        fit = _fitted(analysis, plain, model, plain.structure, **effort)
+        if (error := _error_between_chains(fit)) <= _MOST_ERROR or fit.converged:
+            scores = elpd(fit, times=analysis.scores_times)
+            scores["integration_error"] = np.hypot(
+                scores["integration_error"], error / len(scores) ** 0.5
+            )
+            return WithHabit(name, analysis.scores(name), scores, added=fit is not plain)
+    raise BayesrlError(f"The fit of {model.name} did not converge.")
+
+
+def _error_between_chains(fit: Fit) -> float:
+    """Give the standard error of the summed score, from each chain's own."""
+    chains = fit.settings.chains
+    by_chain = fit.new_subjects.log_likelihood.reshape(fit.trials.n_subjects, chains, -1)
+    return float(logsumexp(by_chain, axis=2).sum(axis=0).std(ddof=1) / chains**0.5)
 
 
 def try_guessers(analysis: Analysis) -> Guessers | None:
@@ -131,7 +149,7 @@ def try_guessers(analysis: Analysis) -> Guessers | None:
         for summary, names in ((analysis.groups[best], own), (fit.summary(), apart))
     )
     moved = ~after["mean"].between(before["lower"], before["upper"])
-    estimates = before.join(after, rsuffix="_apart").assign(moved=moved)
+    estimates = before.join(after.add_suffix("_apart")).assign(moved=moved)
     return Guessers(fit, probability, lead, estimates.rename_axis("parameter"))
 
 
@@ -154,12 +172,14 @@ def try_benchmark(analysis: Analysis) -> Unexplained:
     return Unexplained(own, flexible, Lead.of(benchmark, winner))
 
 
-def _fitted(analysis: Analysis, plain: Fit, model: AnyModel, structure: Structure) -> Fit:
+def _fitted(
+    analysis: Analysis, plain: Fit, model: AnyModel, structure: Structure, **settings: Any
+) -> Fit:
     """Give the user's own fit of this model if there is one, and otherwise make it."""
     for fit in (plain, *analysis.fits.values()):
         if same_model(fit.model, model) and fit.structure == structure:
             return fit
-    settings: Any = {"seed": analysis.sampling.seed, "cores": analysis.sampling.cores}
+    settings |= {"seed": analysis.sampling.seed, "cores": analysis.sampling.cores}
     hierarchy = prepare(plain.trials, model, structure)
     with substep(f"fitting {model.name}"):
         return sample(hierarchy, Sampling.from_keywords(**settings))

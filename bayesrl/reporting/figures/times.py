@@ -43,7 +43,9 @@ def plot_times(checks: Checks) -> Figure:
         axes.hlines(first.loc[names, "observed"], places - 0.4, places + 0.4, color=style.INK)
         axes.set_xticks(places, [f"{q:.0%}" for q in QUANTILES])
         axes.set(title=f"{kind} choices", xlabel="Quantile")
-    panels[-1].sharey(panels[0])
+    limits = [axes.get_ylim() for axes in panels]
+    for axes in panels:
+        axes.set_ylim(np.min(limits), np.max(limits))
     panels[0].set_ylabel("Seconds")
     for name, rows in curves.items():
         draw_curve(course, rows, "predicted", looks[name])

@@ -48,7 +48,9 @@ def objections(analysis: Analysis) -> Section | None:
         return None
     if analysis.about.quick:
         said = "This is a quick report: no objection to the answer was tried."
-        return Section("Objections", [f"{said} Leave out --quick to try them."], [said])
+        return Section(
+            "Objections", [f"{said} To try them, build it again with --no-quick."], [said]
+        )
     section = Section("Objections", [_APART])
     for question, attempt in {
         "Does a simple habit explain the lead?": _habit,
@@ -71,16 +73,15 @@ def _has_lead(analysis: Analysis) -> bool:
 
 
 def _outcome(lead: Lead, first: str, second: str) -> str:
+    leader = first if lead.points > 0 else second
     if lead.ahead or lead.behind:
-        return f"{first if lead.ahead else second} leads by {points(lead)}"
-    return f"neither clearly leads ({points(lead, signed=True)} for {first})"
+        return f"{leader} leads by {points(lead)}"
+    return f"neither clearly leads ({leader} by {points(lead)})"
 
 
 def _habit(section: Section, analysis: Analysis) -> _Answer:
     habit = try_habit(analysis)
     pair = [x for x in (habit.best, habit.rival) if x]
-    if not all(x.fit.converged for x in pair):
-        raise BayesrlError("A fit with perseveration did not converge.")
     if not (added := [x for x in pair if x.added]):
         return _Answer("The leading models already allow for a habit, or cannot take one.", True)
     scores = {x.name: x.plain for x in pair} | {f"{x.name}+perseveration": x.habit for x in added}
@@ -96,7 +97,10 @@ def _habit(section: Section, analysis: Analysis) -> _Answer:
     caption = "Perseveration is a pull towards recently chosen options, whatever they paid."
     section.blocks.append(Table("habit", "With perseveration", caption, data, columns, main=True))
     names = series([x.name for x in added])
-    section.methods.append(f"As a control, perseveration was added to {names}.")
+    section.methods.append(
+        f"As a control, perseveration was added to {names}, and sampled until the chains agreed on "
+        "the score."
+    )
     if habit.challenge.ahead:
         section.twist = f"{pair[-1].name} with perseveration beats it"
     return _habit_answer(habit, _has_lead(analysis))

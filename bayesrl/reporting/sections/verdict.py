@@ -56,10 +56,9 @@ def headline(analysis: Analysis, twists: Sequence[str] = ()) -> str:
     return f"The {leaders[0]} model predicts the {whose} best."
 
 
-def points(lead: Lead, *, signed: bool = False) -> str:
+def points(lead: Lead) -> str:
     """Write a lead's size with its 95% margin."""
-    size = lead.points if signed else abs(lead.points)
-    return f"{size:z,.0f} ± {lead.margin:,.0f} points".replace("-", "−")
+    return f"{abs(lead.points):,.0f} ± {lead.margin:,.0f} points"
 
 
 def findings(analysis: Analysis) -> list[str]:
