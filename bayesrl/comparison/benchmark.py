@@ -13,7 +13,7 @@ from bayesrl.modeling.parameters import Parameter
 from bayesrl.modeling.registry import get_model
 from bayesrl.modeling.rule import learning_rule
 from bayesrl.modeling.trial import Names
-from bayesrl.stats.logit import Offers, held_out_scores
+from bayesrl.stats.logit import Choices, held_out_scores
 
 # The weight of the latest event in each moving average: from the last alone to about fifty.
 RATES = (1, 0.35, 0.1, 0.02)
@@ -52,7 +52,7 @@ def benchmark_scores(trials: Trials, seed: int) -> pd.DataFrame:
         averages, options = likelihood.latents(s, points), offered[trials.bounds[s] + rows].T
         chosen = trials.choice[trials.bounds[s] + rows]
         gaps = averages[rows, np.where(options < 0, chosen, options)] - averages[rows, chosen]
-        people.append(Offers(gaps, np.where(options < 0, -np.inf, 0)))
+        people.append(Choices(gaps, np.where(options < 0, -np.inf, 0)))
     squares = sum((person.gaps**2).sum(axis=(0, 1)) for person in people)
     spread = np.sqrt(squares / (trials.n_offered[trials.scored] - 1).sum())
     for person in people:

@@ -17,7 +17,7 @@ _PRIOR_SD, _PRIOR_PEOPLE = 0.3, 2
 _NEWTON_STEPS, _CONVERGED = 30, 1e-3
 
 
-class Offers(NamedTuple):
+class Choices(NamedTuple):
     """One person's choices.
 
     Attributes
@@ -51,11 +51,11 @@ class _Group(NamedTuple):
     mean: np.ndarray
     precision: np.ndarray
 
-    def log_height(self, person: Offers, points: np.ndarray) -> np.ndarray:
+    def log_height(self, person: Choices, points: np.ndarray) -> np.ndarray:
         gaps = points - self.mean[:, None]
         return person.log_likelihood(points) - (gaps * (self.precision @ gaps)).sum(axis=0) / 2
 
-    def mode(self, person: Offers, start: np.ndarray) -> np.ndarray:
+    def mode(self, person: Choices, start: np.ndarray) -> np.ndarray:
         """Climb by Newton's method, trying shorter steps too."""
         sizes = np.array([0, 1, 0.5, 0.1, 0.01])
         for _ in range(_NEWTON_STEPS):
@@ -68,7 +68,7 @@ class _Group(NamedTuple):
                 break
         return start
 
-    def log_marginal(self, person: Offers, start: np.ndarray, rng: np.random.Generator) -> float:
+    def log_marginal(self, person: Choices, start: np.ndarray, rng: np.random.Generator) -> float:
         mode = self.mode(person, start)
         root = np.linalg.cholesky(person.curve(mode)[0] + self.precision)
         white = rng.standard_normal((len(mode), _DRAWS))
@@ -89,14 +89,14 @@ def _fit_group(precisions: np.ndarray, shifts: np.ndarray) -> _Group:
     return group
 
 
-def held_out_scores(people: list[Offers], rng: np.random.Generator) -> np.ndarray:
+def held_out_scores(people: list[Choices], rng: np.random.Generator) -> np.ndarray:
     """Give the log probability of each person's choices, under a group fitted to nine tenths."""
     size = people[0].gaps.shape[2]
     group = _Group(np.zeros(size), np.eye(size) / _PRIOR_SD**2)
     modes = [group.mean] * len(people)
     for _ in range(_ROUNDS):
         modes = list(map(group.mode, people, modes))
-        precisions, shifts = map(np.array, zip(*map(Offers.curve, people, modes), strict=True))
+        precisions, shifts = map(np.array, zip(*map(Choices.curve, people, modes), strict=True))
         group = _fit_group(precisions, shifts)
     scores, folds = np.empty(len(people)), np.arange(len(people)) % _FOLDS
     for fold in np.unique(folds):

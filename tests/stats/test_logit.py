@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.special import expit, log_expit, logsumexp
 
-from bayesrl.stats.logit import Offers, held_out_scores
+from bayesrl.stats.logit import Choices, held_out_scores
 
 
 def test_held_out_scores_are_near_those_under_the_true_group():
@@ -11,7 +11,7 @@ def test_held_out_scores_are_near_those_under_the_true_group():
         x = rng.normal(size=(80, 2))
         x *= np.where(rng.random(80) < expit(x @ own), 1, -1)[:, None]
         closed = np.array([[0.0], [0], [-np.inf]]).repeat(80, axis=1)
-        people.append(Offers(np.stack([0 * x, -x, 5 * x]), closed))
+        people.append(Choices(np.stack([0 * x, -x, 5 * x]), closed))
         expected.append(logsumexp(log_expit(x @ others).sum(axis=0)) - np.log(5000))
     gaps = held_out_scores(people, rng) - expected
     # Estimating five numbers costs about half a point each.
