@@ -30,12 +30,12 @@ def listing(items: Sequence[object], most: int = 10) -> str:
     return ", ".join(map(str, items[:most])) + rest
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], kind: str = "choices") -> str:
     """End an error message with the nearest known name, or else the known ones."""
     names = list(known)
     if close := difflib.get_close_matches(str(word), names, n=1):
         return f"Did you mean {close[0]!r}?"
-    return f"The choices are: {listing(names, 30) or 'none'}."
+    return f"The {kind} are: {listing(names, 30) or 'none'}."
 
 
 def natural_key(label: str) -> tuple[list[str | int], str]:

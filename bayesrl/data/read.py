@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesrl.data.reading.build import build_trials
 from bayesrl.data.reading.layout import FileEntry, Layout
-from bayesrl.data.reading.rows import rows_from_files, rows_from_frame
+from bayesrl.data.reading.sources import table_from_files, table_from_frame
 from bayesrl.data.study import read_study
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
@@ -44,6 +44,8 @@ def read_trials(
             The choice's values for the first, second, ... offered option.
         missed : list
             The choice's values that mean no response.
+        people : path
+            A file of covariates with a row a person, which is joined by id.
         keep, drop : dict
             Row filters, as in ``drop={"phase": "practice", "subject": [3, 17]}``.
         same_id : {"different_people", "new_episode", "continue"}
@@ -67,15 +69,15 @@ def read_trials(
         if settings:
             raise DataError(f"Trials are already read, so {', '.join(settings)} cannot apply.")
         return source
-    layout = Layout.parse(settings, "Data settings")
+    layout, folder = Layout.parse(settings, "Data settings"), Path(data_dir or "").expanduser()
     if isinstance(source, pd.DataFrame):
-        return build_trials(rows_from_frame(source, layout), layout)
+        return build_trials(table_from_frame(source, layout), folder)
     entries = file_entries(source)
     if studies := [entry.path for entry in entries if entry.path.lower().endswith(".toml")]:
         if len(entries) > 1:
             raise DataError(f"Give the study file {studies[0]} alone, and list the data in it.")
         return read_study(studies[0], data_dir, **settings).trials
-    return build_trials(rows_from_files(entries, Path(data_dir or "").expanduser(), layout), layout)
+    return build_trials(table_from_files(entries, folder, layout), folder)
 
 
 def file_entries(source: Paths) -> list[FileEntry]:

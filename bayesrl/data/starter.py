@@ -8,11 +8,10 @@ from typing import Any
 
 from bayesrl.data.read import Paths, file_entries
 from bayesrl.data.reading import cells
-from bayesrl.data.reading.build import trials_from_reader
+from bayesrl.data.reading.build import build_trials
 from bayesrl.data.reading.columns import find_roles
 from bayesrl.data.reading.layout import Layout, toml_pair
-from bayesrl.data.reading.mapping import open_reader
-from bayesrl.data.reading.rows import rows_from_files
+from bayesrl.data.reading.sources import table_from_files
 from bayesrl.data.study import FORMAT
 from bayesrl.errors import DataError
 from bayesrl.wording import listing, printable
@@ -27,6 +26,7 @@ _DATA: Examples = {
     "positions": (["left", "right"], "choices that mean the first, second, ... offered option"),
     "keep": ({"trial_type": "choice"}, "only these rows are trials"),
     "drop": ({"phase": "practice", "subject": [3, 17]}, "rows to leave out"),
+    "people": ("questionnaires.csv", "covariates with a row a person, joined by id"),
     "no_feedback": ([{"phase": "test"}], "rewards that were recorded but not shown"),
 }
 _COLUMNS: Examples = {
@@ -66,27 +66,27 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
         TOML text.
     """
     layout, entries = Layout.parse(settings, "Data settings"), file_entries(paths)
-    files = [entry.path for entry in entries]
-    with suppress(ValueError):  # Windows has no relative path to another drive
-        files = [
-            Path(os.path.relpath(Path(path).expanduser(), folder)).as_posix() for path in files
-        ]
+    files = [_relative(entry.path, folder) for entry in entries]
     data: dict[str, Any] = {"files": files} | layout.model_dump(exclude_defaults=True)
-    columns, codes = data.pop("columns", {}), data.pop("codes", {})
+    columns = stated_columns = data.pop("columns", {})
+    codes = data.pop("codes", {})
+    if layout.people and layout.people.path:
+        data["people"]["path"] = _relative(layout.people.path, folder)
     remarks = ["Edit this file, then see what it gives with: bayesrl check FILE.toml"]
     try:
-        rows = rows_from_files(entries, Path(), layout)
+        table = table_from_files(entries, Path(), layout)
         remarks += ["", "The columns, with their first values:"]
-        for name, column in rows.frame.head(1000).items():
-            values = [value[:20] for value in cells.labels(cells.without_unused(column)).categories]
+        for name, column in table.frame.head(1000).items():
+            values = [value[:20] for value in cells.labels(column).categories if value]
             remarks.append(f"  {name}: {listing(values, 6)}")
-        roles = find_roles(list(rows.frame), layout, str(rows))
+        roles = find_roles(list(table.frame), layout, str(table))
         # Stating a role silences the doubts about it, so most wait until the data bear them out.
         found = {role: names[0] for role, names in roles.items() if len(names) == 1}
         columns = {role: found[role] for role in ("subject", "choice") if role in found} | columns
-        reader = open_reader(rows, layout)
-        trials_from_reader(reader)
-        columns = {role: found[role] for role in found if role in reader.roles} | columns
+        build_trials(table, Path())
+        columns = {role: found[role] for role in found if role in table.roles} | columns
+        if table.layout != layout:  # a known layout gave the roles, and would yield to stated ones
+            columns = stated_columns
     except DataError as error:
         remarks += ["", f"To settle first: {error}"]
     lines = [f"# {line}".rstrip() for remark in remarks for line in _wrapped(remark)]
@@ -104,6 +104,12 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
             if key not in stated
         ]
     return "\n".join(lines) + "\n"
+
+
+def _relative(path: str, folder: str | Path) -> str:
+    with suppress(ValueError):  # Windows has no relative path to another drive
+        return Path(os.path.relpath(Path(path).expanduser(), folder)).as_posix()
+    return path
 
 
 def _wrapped(remark: str) -> list[str]:

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from bayesrl.data.reading.build import build_trials
-from bayesrl.data.reading.layout import FileEntry, Layout, Settings, Several
-from bayesrl.data.reading.rows import rows_from_files
+from bayesrl.data.reading.layout import FileEntry, Layout, Settings, Several, as_entry
+from bayesrl.data.reading.sources import table_from_files
 from bayesrl.data.reading.text import decode
 from bayesrl.data.trials import Trials
 from bayesrl.errors import DataError
@@ -41,12 +41,8 @@ class Study:
     derived: dict[str, str] = field(default_factory=dict)
 
 
-def _as_entry(value: Any) -> Any:
-    return {"path": value} if isinstance(value, str) else value
-
-
 class _Data(Layout):
-    files: Several[Annotated[FileEntry, BeforeValidator(_as_entry)]]
+    files: Several[Annotated[FileEntry, BeforeValidator(as_entry)]]
 
 
 class StudyFile(Settings):
@@ -65,7 +61,7 @@ class StudyFile(Settings):
 def read_study_file(path: str | Path, **settings: Any) -> StudyFile:
     """Read and check a study file, but not its data. `settings` override its [data] table."""
     try:
-        spec = tomllib.loads(decode(Path(path).expanduser().read_bytes(), Layout()))
+        spec = tomllib.loads(decode(Path(path).expanduser().read_bytes()))
     except OSError as error:
         raise DataError(f"The study file {path} cannot be read: {error.strerror}.") from None
     except tomllib.TOMLDecodeError as error:
@@ -107,6 +103,6 @@ def read_study(path: str | Path, data_dir: str | Path | None = None, **settings:
     if spec.data is None:
         raise DataError(f'{path} names no data. Add a [data] table with files = "...".')
     folder = Path(data_dir or Path(path).parent).expanduser()
-    trials = build_trials(rows_from_files(spec.data.files, folder, spec.data), spec.data)
+    trials = build_trials(table_from_files(spec.data.files, folder, spec.data), folder)
     title = spec.title or Path(path).stem
     return Study(trials, title, spec.source, spec.task, spec.models, spec.fit, spec.derived)

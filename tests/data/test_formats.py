@@ -18,7 +18,7 @@ from scipy.io import savemat
 
 from bayesrl.data import limits
 from bayesrl.data.read import read_trials
-from bayesrl.data.reading import formats, text
+from bayesrl.data.reading import formats
 from bayesrl.errors import DataError
 
 IDS = ["007", "7", "NA", "12345678901234567890", "12345678901234567891", "Zoë", "1E3"]
@@ -286,7 +286,6 @@ def test_limits_on_size(read, tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "MAX_BYTES", 1000)
     with pytest.raises(DataError, match="1,000 bytes"):
         read_trials(tmp_path / "bomb.csv.gz")
-    for module in (limits, text):
-        monkeypatch.setattr(module, "MAX_ROWS", 19)
+    monkeypatch.setattr(limits, "MAX_ROWS", 19)
     with pytest.raises(DataError, match="more than 19 rows"):
         read(lines)

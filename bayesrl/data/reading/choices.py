@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,64 +9,80 @@ import pandas as pd
 from bayesrl.data.dtypes import as_text
 from bayesrl.data.limits import MAX_OPTIONS
 from bayesrl.data.reading import cells
-from bayesrl.data.reading.reader import Reader
+from bayesrl.data.reading.columns import PAYING
+from bayesrl.data.reading.filters import rows_where
+from bayesrl.data.reading.table import Table
 from bayesrl.errors import DataError
-from bayesrl.wording import listing, natural_key
+from bayesrl.wording import count, listing, natural_key
+
+_NO_RESPONSE = "If it means no response, list it in missed."
 
 
-@dataclass(frozen=True)
-class Choices:
-    """Each row's chosen option and offered set, as labels."""
+def map_choices(table: Table) -> None:
+    """Map the choice, and the offer as labels joined by bars with a place for each column."""
+    name, layout = table.roles["choice"][0], table.layout
+    _check_count(table, len(cells.labels(table.frame[name].iloc[:20_000]).categories) - 1)
+    table.check_codes("offered")
 
-    chosen: pd.Categorical
-    offered: pd.Categorical | None  # labels joined by bars
-    slots: pd.Categorical | None  # the same, with an empty place for each blank column
-    options: list[str]
+    def slots(*texts: str) -> str:
+        parts = [cells.plain_number(x.strip()) for t in texts for x in cells.unlisted(t).split("|")]
+        if len(texts) > 1 or len(parts) == 1:  # a whole cell can be missing, a part of one cannot
+            parts = [x if x in layout.options or not cells.is_missing(x) else "" for x in parts]
+        return "|".join(parts) if any(parts) else ""
+
+    if columns := table.labels_of("offered"):
+        if any((offered := cells.relabel(slots, *columns)).categories):
+            table.mapped["offered"] = offered
+    stated, placed = _stated_options(table), np.full(len(table.frame), bool(layout.positions))
+    if layout.positions_where:
+        placed = rows_where(table, layout.positions_where, "A choice is a screen position")
+    chosen = _responses(table, placed, {*stated, *_on_offer(table), *layout.positions})
+    chosen = _from_positions(table, chosen, placed) if placed.any() else chosen
+    if not any(chosen.categories):
+        raise table.error(f"column {name!r} holds no choice. Is it the right one?")
+    table.mapped["choice"] = chosen
+    _merge_cases(table, stated)
 
 
-def read_choices(reader: Reader) -> Choices:
-    """Read the choice and offered columns, and check that they agree."""
-    name, layout = reader.roles["choice"][0], reader.layout
-    _check_count(reader.rows.frame[name].iloc[:20_000], name)  # before any slow step
-    stated = [cells.plain_number(as_text(option)) for option in layout.options]
-    if any(not option or "|" in option for option in stated):
-        raise DataError(
-            "An entry of options is blank or has a bar. Give each option its own label."
+def list_options(table: Table) -> list[str]:
+    """List the options, and check that the choices and offers agree with them and each other."""
+    name, chosen, stated = table.roles["choice"][0], table.mapped["choice"], _stated_options(table)
+    options = {*stated, *chosen.categories, *_on_offer(table)} - {""}
+    _check_count(table, len(options))
+    problem = "has a bar, which separates offered options. Rename it in codes.choice."
+    table.refuse(cells.where(lambda label: "|" in label, chosen), name, problem)
+    problem = f"is not among the options ({listing(stated)})."
+    if stated:
+        table.refuse(~chosen.isin(["", *stated]), name, f"{problem} {_NO_RESPONSE}")
+    if (offered := table.mapped.get("offered")) is not None:
+        stray = cells.where(lambda x: stated and set(x.split("|")) - {"", *stated}, offered)
+        table.refuse(stray, table.roles["offered"][0], f"names an option that {problem}")
+        stray = cells.where(
+            lambda x, offer: x and offer and x not in offer.split("|"), chosen, offered
         )
-    slots = _offers(reader, stated)
-    on_offer = [] if slots is None else [x for text in slots.categories for x in text.split("|")]
-    if not (stated or layout.positions or on_offer):
-        stated = list(dict.fromkeys(filter(None, reader.codes("choice").values())))
-    chosen = _responses(reader, {*stated, *on_offer, *layout.positions})
-    if layout.positions:
-        chosen = _from_positions(reader, chosen, slots)
-    if not len(chosen.categories):
-        raise DataError(f"{reader.rows}: column {name!r} holds no choice. Is it the right one?")
-    if merged := _case_variants(reader, chosen, slots, stated):
-        reader.note_merged(merged, "the options")
-        chosen = cells.renamed(chosen, merged)
-        if slots is not None:
-            slots = cells.relabel(lambda s: "|".join(merged.get(x, x) for x in s.split("|")), slots)
-    offered = None
-    if slots is not None:
-        offered = cells.relabel(
-            lambda s: "|".join(filter(None, dict.fromkeys(s.split("|")))), slots
+        table.refuse(
+            stray,
+            name,
+            f"was not on offer ({offered[stray.argmax()]}). {_NO_RESPONSE} If choices are screen "
+            'positions, list them in the order of the offer, as in positions = ["left", "right"]. '
+            'If offers are coded, give each its "A|B" in codes.offered.',
         )
-    named = {*stated, *chosen.categories, *(merged.get(x, x) for x in on_offer if x)}
-    if not stated and offered is None:
-        named |= _unchosen(reader, sorted(named, key=natural_key))
-    choices = Choices(chosen, offered, slots, sorted(named, key=natural_key))
-    _check(reader, choices, stated)
-    return choices
+    elif not stated:
+        options |= _unchosen(table, sorted(options, key=natural_key))
+    if len(options) < 2:
+        raise table.error(
+            f"column {name!r} names only one option, {options.pop()!r}. List them all, as in "
+            'options = ["A", "B"].'
+        )
+    return sorted(options, key=natural_key)
 
 
-def outcome_columns(reader: Reader, options: list[str]) -> dict[str, str]:
+def outcome_columns(table: Table, options: list[str]) -> dict[str, str]:
     """Return the columns named reward_<label> by their label, spelt as the option if it is one."""
     spellings = {cells.match_key(option): option for option in options}
-    stated = {name for role in reader.layout.columns for name in reader.roles.get(role, [])}
     found: dict[str, str] = {}
-    for name in reader.rows.frame:
-        if (match := re.fullmatch(r"reward[_ ](.+)", name, re.IGNORECASE)) and name not in stated:
+    for name in table.unread:
+        if match := re.fullmatch(r"reward[_ ](.+)", name, re.IGNORECASE):
             label = cells.plain_number(match[1])
             if match[1] in options:
                 found[match[1]] = name
@@ -76,144 +91,126 @@ def outcome_columns(reader: Reader, options: list[str]) -> dict[str, str]:
     return found
 
 
-def _unchosen(reader: Reader, chosen: list[str]) -> set[str]:
+def _stated_options(table: Table) -> list[str]:
+    """Return the options that the settings list, or else the codes name if nothing else does."""
+    stated = [cells.plain_number(as_text(option)) for option in table.layout.options]
+    if any(not option or "|" in option for option in stated):
+        raise DataError("An entry of options is blank or has a bar. Give each its own label.")
+    if stated or "offered" in table.mapped:
+        return stated
+    return list(dict.fromkeys(filter(None, table.codes("choice").values())))
+
+
+def _on_offer(table: Table) -> list[str]:
+    offers = table.mapped["offered"].categories if "offered" in table.mapped else []
+    return [option for offer in offers for option in offer.split("|")]
+
+
+def _check_count(table: Table, n_options: int) -> None:
+    if n_options > MAX_OPTIONS:
+        raise table.error(
+            f"column {table.roles['choice'][0]!r} names more than {MAX_OPTIONS} options, which is "
+            "the limit. If it is not the choice (a reaction time?), name the right one with "
+            "columns.choice. If options are new in each episode, use the same labels in every one."
+        )
+
+
+def _responses(table: Table, placed: np.ndarray, options: set[str]) -> cells.Labels:
+    """Read the choice column, with a blank for each missed trial."""
+    name, layout = table.roles["choice"][0], table.layout
+    raw, labels = table.labels(name), table.labels(name, "choice")
+    if layout.positions_where:  # the codes then name options, and do not apply to positions
+        labels = cells.relabel(
+            str.__add__, cells.blanked(labels, placed), cells.blanked(raw, ~placed)
+        )
+    table.check_codes("choice", ~placed if layout.positions_where else True)
+    several = cells.where(lambda label: "|" in cells.unlisted(label) and "|" not in label, labels)
+    if several.any():
+        table.notes.append(
+            f"Read as missed: {count(several.sum(), 'row')} with several keys in {name!r}, such as "
+            f"{raw[several][0]}. To count one of the keys, translate the lists in codes.choice."
+        )
+    coded = set(map(cells.match_key, layout.missed))
+    labels = cells.blanked(
+        labels, several | cells.where(lambda x: cells.match_key(x) in coded, raw)
+    )
+    labels = cells.relabel(lambda label: cells.plain_number(cells.unlisted(label)), labels)
+    blanks = [x for x in labels.categories if x and cells.is_missing(x) and x not in options]
+    blanks = [x for x in blanks if options or not _is_key(table, labels, x)]
+    if unusual := [x for x in blanks if cells.match_key(x) not in cells.MISSING]:
+        table.notes.append(f"A choice of {listing(unusual)} is missed, unless listed in options.")
+    return cells.renamed(labels, dict.fromkeys(blanks, ""))
+
+
+def _is_key(table: Table, labels: cells.Labels, label: str) -> bool:
+    """Tell whether a mark such as . is a key like the other choices, and is paid as they are."""
+    others = [x for x in labels.categories if not cells.is_missing(x)]
+    if len(label) > 1 or not all(len(x) == 1 and not x.isdigit() for x in others):
+        return False
+    paid = [table.numbers(x, role) for role in PAYING for x in table.roles.get(role, [])]
+    return any(pd.Series(values[labels == label]).nunique() > 1 for values in paid)
+
+
+def _from_positions(table: Table, responses: cells.Labels, placed: np.ndarray) -> cells.Labels:
+    """Turn "the first" or "the correct one" into the option that was there."""
+    positions = table.layout.positions
+    if "offered" not in table.mapped or not positions:
+        raise DataError("Choices that are positions need both positions and columns.offered.")
+
+    def option(label: str, position: str, offer: str) -> str:
+        places = dict(zip(map(cells.match_key, positions), offer.split("|"), strict=False))
+        return places.get(cells.match_key(position), "") if position else label
+
+    parts = cells.blanked(responses, placed), cells.blanked(responses, ~placed)
+    chosen = cells.relabel(option, *parts, table.mapped["offered"])
+    table.refuse(
+        (chosen == "") & (responses != ""),
+        table.roles["choice"][0],
+        f"is not the position of an offered option (positions: {listing(positions)}). {_NO_RESPONSE}",
+    )
+    return chosen
+
+
+def _merge_cases(table: Table, stated: list[str]) -> None:
+    """Respell an option that is in a stray case, unless two such are ever listed together."""
+    columns = {role: table.mapped[role] for role in ("choice", "offered") if role in table.mapped}
+    counts: Counter[str] = Counter()
+    for text, n in (x for column in columns.values() for x in cells.tally(column).items()):
+        counts.update(dict.fromkeys(text.split("|"), n))
+    merged = cells.stray_cases({**counts, **dict.fromkeys(stated, np.inf)})
+    offers = [text.split("|") for text in columns["offered"].categories] if len(columns) > 1 else []
+    apart = any(len({x.casefold() for x in s}) < len(set(s)) for s in [stated, *offers])
+    if merged and not apart and not table.layout.match_case:
+        table.note_merged(merged, "the options")
+        for role, column in columns.items():
+            table.mapped[role] = cells.relabel(
+                lambda text: "|".join(merged.get(x, x) for x in text.split("|")), column
+            )
+
+
+def _unchosen(table: Table, chosen: list[str]) -> set[str]:
     """Return the options that only a column of outcomes names, as reward_3 beside 1 and 2."""
-    columns, missed = outcome_columns(reader, chosen), reader.layout.missed
-    # Only a label of the same form is an option: reward_total is none.
-    forms = set(map(_form, chosen))
-    extra = [
+    columns, forms = outcome_columns(table, chosen), set(map(_form, chosen))
+    extra = [  # only a label of the same form is an option: reward_total is none
         label
         for label in columns
-        if label not in (*chosen, *missed) and _form(label) in forms
-        if not np.isnan(reader.numbers(columns[label], needed=False)).all()
+        if label not in (*chosen, *table.layout.missed) and _form(label) in forms
+        if not np.isnan(table.numbers(columns[label])).all()
     ]
     names = listing([columns[label] for label in extra])
     if extra and (lacking := [option for option in chosen if option not in columns]):
-        raise DataError(
-            f"{reader.rows}: {names} names an option that no one chose, while {listing(lacking)} "
-            "has no such column. List every option in options. If the columns are numbered "
-            f'otherwise than the choices, match them as in columns.reward_{lacking[0]} = "...".'
+        raise table.error(
+            f"{names} names an option that no one chose, while {listing(lacking)} has no such "
+            "column. List every option in options. If the columns are numbered otherwise than the "
+            f'choices, match them as in columns.reward_{lacking[0]} = "...".'
         )
     if extra:
-        reader.note(f"No one chose {listing(extra)}, taken for an option because of {names}.")
+        table.notes.append(
+            f"No one chose {listing(extra)}, taken for an option because of {names}."
+        )
     return set(extra)
 
 
 def _form(label: str) -> str:
     """Return what the labels of a series share, such as 1 and 12, or deck_A and deck_B."""
     return re.sub(r"\d+", "0", re.sub(r"(?<![A-Za-z])[A-Za-z]$|(?<=[a-z])[A-Z]$", "A", label))
-
-
-def _check_count(labels: pd.Series, name: str) -> None:
-    """Refuse more options than the limit."""
-    if np.count_nonzero(cells.counts(cells.distinct(labels))) > MAX_OPTIONS:
-        raise DataError(
-            f"Column {name!r} names more than {MAX_OPTIONS} options, which is the limit. If it is "
-            "not the choice (a reaction time?), name the right one with columns.choice. If options "
-            "are new in each episode, use the same labels in every episode."
-        )
-
-
-def _offers(reader: Reader, stated: list[str]) -> pd.Categorical | None:
-    def tidy(*texts: str) -> str:
-        parts = [cells.plain_number(x.strip()) for text in texts for x in text.split("|")]
-        if len(texts) > 1 or len(parts) == 1:  # a whole cell can be missing, a part of one cannot
-            parts = [x if x in stated or not _is_missing(x) else "" for x in parts]
-        return "|".join(parts) if any(parts) else ""
-
-    columns = [reader.labels(name, "offered") for name in reader.roles.get("offered", [])]
-    slots = cells.relabel(tidy, *columns) if columns else None
-    return slots if slots is not None and len(slots.categories) else None
-
-
-def _is_missing(label: str) -> bool:
-    return cells.match_key(label) in cells.MISSING_OR_LEVEL
-
-
-def _responses(reader: Reader, options: set[str]) -> pd.Categorical:
-    """Read the choice column, with a blank for each missed trial."""
-    name, missed = reader.roles["choice"][0], set(map(cells.match_key, reader.layout.missed))
-    raw, labels = cells.labels(reader.rows.frame[name]), reader.labels(name, "choice")
-    coded_missed = cells.where(lambda label: cells.match_key(label) in missed, raw)
-    spelt_missed = [x for x in labels.categories if _is_missing(x) and x not in options]
-    if unusual := [x for x in spelt_missed if cells.match_key(x) not in cells.MISSING]:
-        reader.note(f"A choice of {listing(unusual)} is a missed trial, unless listed in options.")
-    if coded_missed.any():
-        labels = cells.without_unused(pd.Series(labels).mask(coded_missed)).array
-    return cells.relabel(lambda x: "" if x in spelt_missed else cells.plain_number(x), labels)
-
-
-def _from_positions(
-    reader: Reader, responses: pd.Categorical, slots: pd.Categorical | None
-) -> pd.Categorical:
-    """Turn "the first" or "the correct one" into the option that was there."""
-    if slots is None:
-        raise DataError("positions needs the options at those positions: set columns.offered.")
-    place = {cells.match_key(code): i for i, code in enumerate(reader.layout.positions)}
-
-    def option(response: str, text: str) -> str:
-        return dict(enumerate(text.split("|"))).get(place.get(cells.match_key(response), -1), "")
-
-    chosen = cells.relabel(option, responses, slots)
-    reader.rows.refuse(
-        chosen.isna() & ~responses.isna(),
-        reader.roles["choice"][0],
-        f"is not the position of an offered option (positions: {listing(reader.layout.positions)})."
-        " If it means no response, list it in missed.",
-    )
-    return chosen
-
-
-def _case_variants(
-    reader: Reader, chosen: pd.Categorical, slots: pd.Categorical | None, stated: list[str]
-) -> dict[str, str]:
-    """Map each stray spelling of an option to its usual one."""
-    on_offer = "" if slots is None else "|".join(slots.categories)
-    spelt = {*stated, *chosen.categories, *on_offer.split("|")}
-    if len({label.casefold() for label in spelt}) == len(spelt):
-        return {}
-    tally = Counter(dict(zip(chosen.categories, cells.counts(chosen), strict=True)))
-    sets = [] if slots is None else list(zip(slots.categories, cells.counts(slots), strict=True))
-    for text, count in sets:
-        tally.update(dict.fromkeys(text.split("|"), count))
-    together = [set(stated), *(set(text.split("|")) for text, _ in sets)]
-    if reader.layout.match_case or any(len({x.casefold() for x in s}) < len(s) for s in together):
-        return {}
-    return cells.commonest_spellings({**tally, **dict.fromkeys(stated, np.inf)}.items())
-
-
-def _check(reader: Reader, choices: Choices, stated: list[str]) -> None:
-    rows, name, chosen = reader.rows, reader.roles["choice"][0], choices.chosen
-    no_response = "If it means no response, list it in missed."
-    _check_count(pd.Series(choices.options), name)
-    rows.refuse(
-        cells.where(lambda label: "|" in label, chosen),
-        name,
-        "has a bar, which separates offered options. Rename it in codes.choice.",
-    )
-    if stated:
-        problem = f"is not among the options ({listing(stated)})."
-        stray = cells.where(lambda label: label not in ("", *stated), chosen)
-        rows.refuse(stray, name, f"{problem} {no_response}")
-        if choices.offered is not None:
-            stray = cells.where(lambda s: not {"", *stated} >= set(s.split("|")), choices.offered)
-            rows.refuse(stray, reader.roles["offered"][0], f"names an option that {problem}")
-    if choices.offered is not None:
-        offers = [set(text.split("|")) for text in choices.offered.categories]
-        absent = [[label not in offer for label in chosen.categories] for offer in offers]
-        # The padding is for a blank, whose code is -1.
-        pairs = (choices.offered.codes.astype(np.int32) + 1) * (len(absent[0]) + 1) + chosen.codes
-        stray = np.pad(absent, (1, 0)).take(pairs + 1)
-        if stray.any():
-            rows.refuse(
-                stray,
-                name,
-                f"was not on offer ({choices.offered[stray.argmax()]}). {no_response} If choices "
-                "are screen positions, list them in the order of the offer, as in positions = "
-                '["left", "right"]. If offers are coded, give each its "A|B" in codes.offered.',
-            )
-    if len(choices.options) < 2:
-        raise DataError(
-            f"{rows}: column {name!r} names only one option, {choices.options[0]!r}. List them "
-            'all, as in options = ["A", "B"].'
-        )

@@ -41,10 +41,13 @@ SPELLINGS = {
     "gain": (["gain", "gains", "win", "wins"], []),
     "loss": (["loss", "losses", "lose"], ["penalty", "penalties"]),
 }
+ID_NAMES = [key for tier in SPELLINGS["subject"] for key in tier]
 BLOCKS = [*_numbered("visit", "day", "session", "run", "game", "block"), "blocklabel"]
 _ROLES = [*SPELLINGS, "block", "outcomes", "forgone", "forced"]
-_ROLES += ["state", "stage", "first_choice"]
-_SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block", "outcomes"}
+_ROLES += ["state", "stage", "first_choice", "multiplier"]
+PAYING = ("reward", "gain", "loss", "outcomes")  # the roles that can give a reward
+_SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block"}
+_SEVERAL |= {"outcomes", "forgone"}
 
 
 @lru_cache(maxsize=4096)
@@ -75,7 +78,7 @@ def find_column(names: Sequence[str], wanted: str | int, origin: str) -> str:
         return alike[0]
     if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    raise DataError(f"{origin} has no column {wanted!r}. {suggest(str(wanted), names)}")
+    raise DataError(f"{origin} has no column {wanted!r}. {suggest(str(wanted), names, 'columns')}")
 
 
 def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
@@ -86,7 +89,7 @@ def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
             raise DataError(f"{role} is a setting of its own. Move it up, to just below [data].")
         if role not in _ROLES and not role.startswith("reward_"):
             raise DataError(
-                f"{role!r} is not a role that a column can have. {suggest(role, _ROLES)}"
+                f"{role!r} is not a role that a column can have. {suggest(role, _ROLES, 'roles')}"
             )
     for role, wanted in layout.columns.items():
         roles[role] = [find_column(names, name, origin) for name in wanted if name != ""]

@@ -1,78 +1,90 @@
-"""Tests on rows, and leaving out the rows that are not trials."""
-
-from functools import cache
+"""The settings' tests on rows, and leaving out the rows that are not trials."""
 
 import numpy as np
 import pandas as pd
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import find_column
+from bayesrl.data.reading.exports import Export
 from bayesrl.data.reading.layout import Range, Tests
-from bayesrl.data.reading.reader import Reader
-from bayesrl.wording import listing
+from bayesrl.data.reading.screens import other_screens
+from bayesrl.data.reading.table import Table
+from bayesrl.wording import count, listing
 
 
-def filter_rows(reader: Reader) -> None:
+def select_rows(table: Table, export: Export) -> None:
     """Leave out the rows that the settings exclude, and those that are evidently no trials."""
-    rows, layout = reader.rows, reader.layout
+    layout, (subject, choice) = table.layout, (table.roles[x][0] for x in ("subject", "choice"))
 
-    @cache
-    def labels(role: str) -> pd.Categorical:
-        return cells.labels(rows.frame[reader.roles[role][0]])
-
-    def cell_is(role: str, text: str) -> np.ndarray:
-        column = labels(role)
-        return cells.among(column.categories.str.lower() == text.lower(), column, blank=not text)
+    def holds(name: str, *texts: str) -> np.ndarray:
+        return cells.where(lambda label: label.casefold() in texts, table.labels(name))
 
     # All the tests see every row, so that one which matches nothing can be told from the rest.
-    unwanted = [
-        (~matching(reader, {name: test}), f"that fail the test that {describe_tests({name: test})}")
+    unwanted = {
+        f"that fail the test that {_describe({name: test})}": ~_matching(table, {name: test})
         for name, test in layout.keep.items()
-    ]
+    }
     for tests in [*({name: test} for name, test in layout.drop.items()), *layout.drop_where]:
-        unwanted.append((matching(reader, tests), f"where {describe_tests(tests)}"))
-    subject, choice = reader.roles["subject"][0], reader.roles["choice"][0]
-    if (again := cell_is("subject", subject)).any():
-        unwanted.append((again & cell_is("choice", choice), "with the header again"))
-    if (blank := cell_is("subject", "")).any():
-        unwanted.append((blank & cell_is("choice", ""), "with neither a subject nor a choice"))
-    if (total := cell_is("subject", "total")).any():
-        unwanted.append((total, "of totals"))
-    positions = rows.frame.index
-    for mask, reason in unwanted:
-        rows.leave_out(pd.Series(mask, positions)[rows.frame.index].to_numpy(), reason)
+        unwanted[f"where {_describe(tests)}"] = _matching(table, tests)
+    no_one = holds(subject, *cells.MISSING) & holds(choice, *cells.MISSING) & ~holds(subject, "na")
+    unwanted |= {
+        "with the header again": holds(subject, subject.casefold())
+        & holds(choice, choice.casefold()),
+        "with neither a subject nor a choice": no_one,
+        "of totals": holds(subject, "total"),
+    }
+    if export.screens and (kept := ~np.any(list(unwanted.values()), axis=0)).any():
+        named = [_column(table, x) for x, test in layout.keep.items() if isinstance(test, list)]
+        unwanted["of screens that are not trials"] = other_screens(table, export, kept, named)
+    positions = table.frame.index
+    for reason, mask in unwanted.items():
+        if mask.any():
+            table.leave_out(pd.Series(mask, positions)[table.frame.index].to_numpy(), reason)
 
 
-def matching(reader: Reader, tests: Tests) -> np.ndarray:
-    """Mark the rows that pass every test. A test names a column or a role."""
-    passed = np.ones(len(reader.rows.frame), bool)
+def rows_where(table: Table, entries: list[Tests], meaning: str) -> np.ndarray:
+    """Mark the rows that pass all the tests of any entry, and note what that means for them."""
+    marked = np.zeros(len(table.frame), bool)
+    for tests in entries:
+        marked |= (rows := _matching(table, tests))
+        table.notes.append(
+            f"{meaning} on the {count(rows.sum(), 'trial')} where {_describe(tests)}."
+        )
+    return marked
+
+
+def _column(table: Table, wanted: str) -> str:
+    """Return the column that a test names, or that has the role which it names."""
+    if wanted not in table.frame and len(table.roles.get(wanted, [])) == 1:
+        return table.roles[wanted][0]
+    return find_column(list(table.frame), wanted, str(table))
+
+
+def _matching(table: Table, tests: Tests) -> np.ndarray:
+    passed = np.ones(len(table.frame), bool)
     for wanted, test in tests.items():
-        names = list(reader.rows.frame)
-        by_role = wanted not in names and len(reader.roles.get(wanted, [])) == 1
-        name = reader.roles[wanted][0] if by_role else find_column(names, wanted, str(reader.rows))
         if isinstance(test, Range):
-            values = reader.numbers(name, wanted, needed=False)
+            values = table.numbers(_column(table, wanted), wanted)
             passed &= (test.min <= values) & (values <= test.max)
         else:
-            passed &= _among(reader, name, reader.codes(wanted), test)
+            passed &= _among(table, _column(table, wanted), table.codes(wanted), test)
     return passed
 
 
-def _among(reader: Reader, name: str, codes: dict[str, str], values: list[str]) -> np.ndarray:
+def _among(table: Table, name: str, codes: dict[str, str], values: list[str]) -> np.ndarray:
     def spellings(label: str) -> set[str]:
         key = cells.match_key(label)
         return {key, cells.match_key(codes.get(key, key)), "" if key in blank else key}
 
-    blank = frozenset() if name in reader.roles["subject"] else cells.MISSING
-    labels, keys = cells.labels(reader.rows.frame[name]), set(map(cells.match_key, values))
+    blank = frozenset() if name in table.roles["subject"] else cells.MISSING
+    labels, keys = table.labels(name), set(map(cells.match_key, values))
     present = {"", *(key for label in labels.categories for key in spellings(label))}
     if absent := [value for value in values if cells.match_key(value) not in present]:
-        reader.note(f"A setting names {name} {listing(absent)}, which no row has.")
-    return cells.where(lambda label: bool(keys & spellings(label)), labels)
+        table.notes.append(f"A setting names {name} {listing(absent)}, which no row has.")
+    return cells.where(lambda label: keys & spellings(label), labels)
 
 
-def describe_tests(tests: Tests) -> str:
-    """Put tests into words."""
+def _describe(tests: Tests) -> str:
     return " and ".join(
         f"{name} is from {test.min:g} to {test.max:g}"
         if isinstance(test, Range)

@@ -7,6 +7,7 @@ import io
 import json
 import lzma
 import re
+import warnings
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -19,12 +20,13 @@ import pyarrow as pa
 
 from bayesrl.data.dtypes import as_text, simplified
 from bayesrl.data.limits import MAX_BYTES, check_rows
-from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import known_names, name_key
-from bayesrl.data.reading.layout import Layout
+from bayesrl.data.reading.layout import Layout, only
+from bayesrl.data.reading.matlab import read_matlab
 from bayesrl.data.reading.text import HEAD_ROWS, decode, find_header, read_text
 from bayesrl.errors import DataError
-from bayesrl.wording import listing
+
+_SPACE = re.compile(r"\s*")
 
 
 def read_file(path: Path, layout: Layout) -> pd.DataFrame:
@@ -44,6 +46,8 @@ def read_file(path: Path, layout: Layout) -> pd.DataFrame:
             f"{path} cannot be read ({reason}). Check that it is whole and that its extension "
             "matches its format."
         ) from error
+    if 0 in frame.index:
+        frame.index += 1
     stated = layout.header if isinstance(layout.header, list) else None
     names = stated or frame.attrs.pop("names", list(frame))
     if any(str(name).strip() for name in names[frame.shape[1] :]):
@@ -73,11 +77,8 @@ def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
 
 
 def _blank(column: pd.Series) -> np.ndarray:
-    if column.dtype == "str":
-        return (column.isna() | (column.str.strip() == "")).to_numpy()
     if column.dtype.kind == "O":
-        values = cells.distinct(column)
-        return cells.among(values.categories.astype("str").str.strip() == "", values, blank=True)
+        return (column.isna() | (column.astype("str").str.strip() == "")).to_numpy()
     return column.isna().to_numpy()
 
 
@@ -116,13 +117,6 @@ def _extra(module: str, extra: str) -> ModuleType:
         ) from None
 
 
-def _only(found: list[str], stated: str | None, setting: str) -> str:
-    """Choose the sheet or variable that holds the trials."""
-    if stated in found or (stated is None and len(found) == 1):
-        return stated or found[0]
-    raise DataError(f'set {setting} = "..." to the one that holds the trials: {listing(found)}.')
-
-
 def _excel(data: bytes, layout: Layout) -> pd.DataFrame:
     book = _extra("python_calamine", "excel").CalamineWorkbook.from_filelike(io.BytesIO(data))
 
@@ -137,7 +131,7 @@ def _excel(data: bytes, layout: Layout) -> pd.DataFrame:
     sheets, known = book.sheet_names, known_names(layout)
     if layout.sheet is None and len(sheets) > 1:
         sheets = list(filter(has_header, sheets)) or sheets
-    grid = rows(_only(sheets, layout.sheet, "sheet"))
+    grid = rows(only(sheets, layout.sheet, "sheet"))
     names, start = find_header(grid, layout)
     frame = pd.DataFrame(grid[start:], range(start + 1, len(grid) + 1), range(len(grid[0])))
     frame.attrs["names"] = names
@@ -146,16 +140,16 @@ def _excel(data: bytes, layout: Layout) -> pd.DataFrame:
 
 def _json(data: bytes, layout: Layout) -> pd.DataFrame:
     """Read one JSON document or a run of them, each a trial or a collection of trials."""
-    text, decoder, space = decode(data, layout).strip(), json.JSONDecoder(), re.compile(r"\s*")
+    text, decoder = decode(data, layout.encoding).strip(), json.JSONDecoder()
     documents, at = [], 0
     while at < len(text):
         document, end = decoder.raw_decode(text, at)
         documents.append(document)
-        at = end + len(space.match(text, end)[0])  # type: ignore[index]
+        at = _SPACE.match(text, end).end()  # type: ignore[union-attr]
     records = [record for document in documents for record in _records(document)]
     if not all(isinstance(record, dict) for record in records):
         raise DataError('it must hold an object for each trial, as in [{"subject": 1, ...}, ...].')
-    return _numbered(pd.DataFrame(records, dtype=object))
+    return pd.DataFrame(records, dtype=object)
 
 
 def _records(document: Any) -> list[Any]:
@@ -176,35 +170,34 @@ def _parquet(data: bytes, layout: Layout) -> pd.DataFrame:
 
     file = parquet.ParquetFile(pa.py_buffer(data))
     check_rows(file.metadata.num_rows)
-    frame = file.read().to_pandas(ignore_metadata=True)
-    frame = frame.drop(columns="__index_level_0__", errors="ignore")
-    return _numbered(frame.apply(cells.without_unused))
+    return _from_arrow(file.read())
+
+
+def _feather(data: bytes, layout: Layout) -> pd.DataFrame:
+    return _from_arrow(pa.ipc.open_file(data).read_all())
+
+
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas(ignore_metadata=True).drop(columns="__index_level_0__", errors="ignore")
 
 
 def _spss(data: bytes, layout: Layout) -> pd.DataFrame:
-    return _numbered(_extra("pyreadstat", "spss").read_sav(io.BytesIO(data))[0])
+    return _extra("pyreadstat", "spss").read_sav(io.BytesIO(data), encoding=layout.encoding)[0]
 
 
-def _matlab(data: bytes, layout: Layout) -> pd.DataFrame:
-    from scipy.io import loadmat
-
-    if data.startswith(b"MATLAB 7.3"):
-        raise DataError("it is a version 7.3 file. In MATLAB, save it again with the -v7 option.")
-    matrices = {
-        name: value
-        for name, value in loadmat(io.BytesIO(data)).items()
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim == 2
-        if min(value.shape) > 1
-    }
-    if not matrices:
-        raise DataError("it holds no numeric matrix. Save one that has a row for each trial.")
-    frame = pd.DataFrame(matrices[_only(list(matrices), layout.variable, "variable")].astype(float))
-    frame.attrs["names"] = []
-    return _numbered(frame)
+def _stata(data: bytes, layout: Layout) -> pd.DataFrame:
+    return pd.read_stata(io.BytesIO(data), convert_categoricals=False)
 
 
-def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+def _rds(data: bytes, layout: Layout) -> pd.DataFrame:
+    import rdata
+
+    # It warns of each class that it does not know, such as a tibble's, and reads it all the same.
+    with warnings.catch_warnings(action="ignore"):
+        found = rdata.read_rds(io.BytesIO(data), default_encoding=layout.encoding or "utf-8")
+    if not isinstance(found, pd.DataFrame):
+        raise DataError("it holds no data frame. Save one with saveRDS.")
+    return found.reset_index(drop=True)
 
 
 _UNPACKERS: dict[str, Callable[[str], IO[bytes] | Any]] = {
@@ -219,6 +212,9 @@ _READERS: dict[str, Callable[[bytes, Layout], pd.DataFrame]] = {
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], _json),
     **dict.fromkeys([".parquet", ".pq"], _parquet),
     **dict.fromkeys([".sav", ".zsav"], _spss),
-    ".mat": _matlab,
+    **dict.fromkeys([".feather", ".arrow"], _feather),
+    ".dta": _stata,
+    ".rds": _rds,
+    ".mat": read_matlab,
 }
 EXTENSIONS = {*_READERS, *_UNPACKERS, ".zip"}

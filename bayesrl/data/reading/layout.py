@@ -1,6 +1,7 @@
 """The settings that map a lab's files onto the trial table. They are data, never code."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -9,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from bayesrl.errors import DataError
-from bayesrl.wording import suggest
+from bayesrl.wording import listing, suggest
 
 
 def settings_error(error: ValidationError, origin: str) -> DataError:
@@ -72,7 +73,30 @@ def _as_test(value: Any) -> Any:
 type Tests = dict[str, Annotated[list[Text] | Range, BeforeValidator(_as_test)]]
 
 
-class Layout(Settings):
+def as_entry(value: Any) -> Any:
+    """Let a path stand for a table of settings that has only a path."""
+    return {"path": os.fspath(value)} if isinstance(value, str | os.PathLike) else value
+
+
+class Format(Settings):
+    """A file's format, where it is not evident."""
+
+    header: bool | list[str] | None = None
+    delimiter: str | None = Field(default=None, pattern=r"^[\t -!#-~]$")
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    variable: str | None = None
+
+
+class People(Format):
+    """A file of covariates with a row a person, and its column of ids."""
+
+    path: str
+    id: str | None = None
+
+
+class Layout(Format):
     """How to read a table. docs/study-files.md explains each setting."""
 
     # What the columns and their values mean
@@ -80,8 +104,11 @@ class Layout(Settings):
     codes: dict[str, dict[Text, Text]] = {}
     options: Several[Text] = []
     positions: Several[Text] = []
+    positions_where: Several[Tests] = []
     missed: Several[Text] = []
     no_feedback: Several[Tests] = []
+    no_forgone: Several[Tests] = []
+    people: Annotated[People, BeforeValidator(as_entry)] | None = None
     # Which rows count
     keep: Tests = {}
     drop: Tests = {}
@@ -91,13 +118,6 @@ class Layout(Settings):
     blocks: Literal["new_episode", "continue"] | None = None
     episodes: Literal["new_episode", "continue"] | None = None
     match_case: bool | None = None
-    # The file's format, where it is not evident
-    header: bool | list[str] | None = None
-    delimiter: str | None = Field(default=None, pattern=r"^[\t -!#-~]$")
-    decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    variable: str | None = None
 
 
 class FileEntry(Settings):
@@ -106,6 +126,13 @@ class FileEntry(Settings):
     path: str
     set: dict[str, Text] = {}
     rename: dict[str, str] = {}
+
+
+def only(found: list[str], stated: str | None, setting: str) -> str:
+    """Choose the sheet or variable that holds the table."""
+    if stated in found or (stated is None and len(found) == 1):
+        return stated or found[0]
+    raise DataError(f'set {setting} = "..." to the one that holds the table: {listing(found)}.')
 
 
 def toml_pair(key: str, value: Any) -> str:

@@ -7,159 +7,147 @@ import pandas as pd
 
 from bayesrl.data.limits import MAX_TRIALS_PER_SUBJECT
 from bayesrl.data.reading import cells
-from bayesrl.data.reading.people import Labels, person_codes, raw_codes, read_periods, repeats
-from bayesrl.data.reading.reader import Reader
+from bayesrl.data.reading.people import Periods, read_periods
+from bayesrl.data.reading.table import Table
 from bayesrl.data.trials import changes
-from bayesrl.errors import DataError
 from bayesrl.wording import listing, natural_key
 
 _TRAINING = re.compile(r"train|learn|acqui", re.IGNORECASE)
 _TEST = re.compile(r"(post.?)?test|transfer|generali|extinct|probe", re.IGNORECASE)
+# Blocks may alternate between a few kinds. A label that comes back more often than this, or for
+# fewer trials at a time, is more likely a condition that is interleaved with the others.
+_MOST_STRETCHES, _FEWEST_TRIALS = 4, 5
 
 
-def settle_trial_id(reader: Reader) -> None:
-    """Keep a column named trial_id as the trial number only if it counts the rows upwards."""
-    if not (name := reader.guessed("trial", "trialid")):
-        return
-    values, bad = cells.numbers(reader.rows.frame[name], reader.rows.marks)
-    if not (bad | np.isnan(values)).any():
-        person = raw_codes(reader, "experiment", "subject")
-        step = pd.Series(values).groupby(person).diff().to_numpy()
-        back = step <= 0
-        if (values[back] == values.min()).all() and back.sum() * 2 <= (step > 0).sum():
-            return
-        place = raw_codes(reader, "experiment", "subject", "episode", "phase", "block", "trial")
-        if cells.n_distinct(place) == len(place):
-            raise DataError(
-                f"{reader.rows}: the rows are not in the order of column {name!r}. If it is the "
-                f'order of play, set columns.trial = "{name}". If it numbers items, and the rows '
-                'are as they were played, set columns.trial = "".'
-            )
-    del reader.roles["trial"]
-    reader.note(f"Column {name!r} does not count the trials, so they are in the order of the rows.")
+def map_trial(table: Table) -> None:
+    """Map the trial numbers, if there are any."""
+    for name in table.roles.get("trial", []):
+        if not np.isnan(trial := table.numbers(name, "trial", True)).all():
+            table.mapped["trial"] = trial
 
 
-def play_order(
-    reader: Reader, labels: Labels, continued: Labels, trial: np.ndarray | None
-) -> np.ndarray | slice:
-    """Return the rows subject by subject, each in the order played."""
-    person = person_codes(labels)
-    together = (person[1:] >= person[:-1]).all()
-    _check_sizes(labels, person)
-    if not together and trial is not None and len(direct := _placed(person, trial)) == len(trial):
-        if ((direct[1:] < direct[:-1]) & ~changes(person.take(direct))[1:]).any():
-            reader.note("The rows were sorted by trial.")
-        return direct
-    # NumPy sorts 16-bit integers in linear time.
-    small = person.astype(np.min_scalar_type(person.max()))
-    order = slice(None) if together else np.argsort(small, kind="stable")
-    if trial is None:
-        return order
-    first = changes(person[order])
-    listed = trial[order]
-    back = ~first & np.append(False, listed[1:] <= listed[:-1])
-    if not back.any():
-        return order
-    periods = _restarts(reader, labels, read_periods(reader, continued | labels), trial)
-    keys = [person, *(period.codes for period in periods.values())]
-    start = changes(*(key[order] for key in keys))
-    whole = periods and start.sum() == cells.n_distinct(*(key[order][start] for key in keys))
-    if whole and not (back & ~start).any():
-        # Each period is whole and in order, so the file's order of periods stands.
-        for name, period in periods.items():
-            if name != "episode":  # the order of episodes changes nothing
-                _check_listed_order(reader, name, period[order][start], person[order][start])
-        return order
-    ranks = []
-    for name, period in periods.items():
-        if name != "episode" and not _is_numbered(period.categories):
-            raise DataError(
-                f"{reader.rows}: the rows are not in order and trial numbers restart with each "
-                f"{name}, so which {name} came first is unknown. Sort the rows as they were played"
-                + (
-                    ', or number the phases, as in codes.phase = { a = "1 a" }.'
-                    if name == "phase"
-                    else "."
-                )
-            )
-        ranks.append(period.reorder_categories(sorted(period.categories, key=natural_key)).codes)
-    reader.note(f"The rows were sorted by {listing([*periods, 'trial'])}.")
-    return _placed(person, *ranks, trial)
+def trial_rank(table: Table) -> np.ndarray | None:
+    """Return integers that sort as the trial numbers do, and then as the stages."""
+    if "trial" not in table.mapped:
+        return None
+    rank = pd.factorize(table.mapped["trial"], sort=True)[0]
+    return cells.joint(rank, table.mapped["stage"]) if "stage" in table.mapped else rank
 
 
-def _check_sizes(labels: Labels, person: np.ndarray) -> None:
+def sort_rows(table: Table, continued: list[str]) -> None:
+    """Put the rows subject by subject, each in the order played."""
+    person, trial = pd.factorize(table.person)[0], trial_rank(table)
     if (sizes := np.bincount(person)).max() > MAX_TRIALS_PER_SUBJECT:
-        raise DataError(
-            f"Subject {labels['subject'][person == sizes.argmax()][0]} has {sizes.max():,} trials, "
-            f"and the limit is {MAX_TRIALS_PER_SUBJECT:,}. Is columns.subject the right column?"
+        raise table.error(
+            f"subject {table.mapped['subject'][person == sizes.argmax()][0]} has {sizes.max():,} "
+            f"trials, and the limit is {MAX_TRIALS_PER_SUBJECT:,}. Is columns.subject right?"
+        )
+    order = np.argsort(person.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    if trial is not None:
+        problem = "is not a trial number. Fill it in, or leave such rows out with keep or drop."
+        table.refuse(np.isnan(table.mapped["trial"]), table.roles["trial"][0], problem)
+        table.mapped["trial"] = cells.whole(table.mapped["trial"])
+        back = ~changes(person[order]) & (np.diff(trial[order], prepend=0) <= 0)
+        if back.any():
+            periods = _restarts(table, person, read_periods(table, continued), trial)
+            if not _in_whole_periods(table, periods, person[order], order, back):
+                ranks = [_ranked(table, name, period) for name, period in periods.items()]
+                table.notes.append(f"The rows were sorted by {listing([*periods, 'trial'])}.")
+                order = np.argsort(cells.joint(person, *ranks, trial))
+    if (order[1:] < order[:-1]).any():
+        table.take(order)
+    if "episode" in table.mapped:
+        _settle_returning_episodes(table)
+    elif "block" in table.roles:
+        table.notes.append(
+            f"Learning carries on across {listing(table.roles['block'])}: such a column alone "
+            'never resets it. Set blocks = "new_episode" if it should.'
         )
 
 
-def _placed(*keys: np.ndarray) -> np.ndarray:
-    """Sort rows in linear time by putting each in its place. Of rows that tie, one is kept."""
-    place = cells.joint(*keys)
-    slots = np.full(place.max() + 1, -1, np.int32)
-    slots[place] = np.arange(len(place), dtype=np.int32)
-    return slots[slots >= 0].astype(np.intp)
-
-
-def _restarts(reader: Reader, labels: Labels, periods: Labels, trial: np.ndarray) -> Labels:
+def _restarts(table: Table, person: np.ndarray, periods: Periods, trial: np.ndarray) -> Periods:
     """Return the fewest periods that explain why a person's trial numbers repeat, or refuse."""
-    name = reader.roles["trial"][0]
-    person = person_codes(labels)
-    if repeats(person, periods, trial):
-        keys = cells.joint(person, *(period.codes for period in periods.values()), trial)
-        reader.rows.refuse(
-            pd.Series(keys).duplicated().to_numpy(),
+    name, blocks = table.roles["trial"][0], table.roles.get("block", [])
+    if cells.n_distinct(place := cells.joint(person, *periods.values(), trial)) < len(place):
+        table.refuse(
+            pd.Series(place).duplicated().to_numpy(),
             name,
             "is a trial that this subject already has. If two people share the id, set "
             "columns.experiment to what tells them apart. If trial numbers restart, set "
             'columns.block to what they restart with. To go by row order, set columns.trial = "".',
         )
-    blocks = reader.roles.get("block", [])
-    for key in sorted(
-        periods,
-        key=lambda key: (
-            key not in reader.roles.get("state", []),
-            key != "phase",
-            key not in blocks,
-        ),
-    ):
+    for key in dict.fromkeys([*table.roles.get("state", []), "phase", *blocks, *periods]):
         fewer = {other: period for other, period in periods.items() if other != key}
-        periods = periods if repeats(person, fewer, trial) else fewer
-    open_question = "episode" not in labels and reader.layout.blocks is None
+        if key in periods and cells.n_distinct(person, *fewer.values(), trial) == len(trial):
+            periods = fewer
+    open_question = "episode" not in table.mapped and table.layout.blocks is None
     if open_question and (restarting := [key for key in periods if key in blocks]):
-        raise DataError(
-            f"{reader.rows}: the trial numbers in column {name!r} restart with each "
-            f"{' and '.join(restarting)}. Does learning restart too? If so, set "
-            'blocks = "new_episode". If it carries on, set blocks = "continue".'
+        raise table.error(
+            f"the trial numbers in column {name!r} restart with each {' and '.join(restarting)}. "
+            'Does learning restart too? If so, set blocks = "new_episode". If it carries on, set '
+            'blocks = "continue".'
         )
     return periods
 
 
-def _is_numbered(labels: pd.Index) -> bool:
-    """Tell whether numbers order the labels: run1 and run2 or 1_train and 2_test, not test1."""
-    parts = [re.split(r"(\d+)", label.casefold()) for label in labels]
-    if any(len(part) == 1 or part[0] != parts[0][0] for part in parts):
+def _in_whole_periods(
+    table: Table, periods: Periods, person: np.ndarray, order: np.ndarray, back: np.ndarray
+) -> bool:
+    """Tell whether each period's rows are together and in order, so that the file's order stands."""
+    key = cells.joint(person, *(period[order] for period in periods.values()))
+    start = changes(key)
+    if (back & ~start).any() or start.sum() > cells.n_distinct(key):
         return False
-    same_words = all(part[::2] == parts[0][::2] for part in parts)
-    return same_words or len({part[1] for part in parts}) == len(parts)
+    for name in [name for name in periods if name != "episode"]:  # their order changes nothing
+        listed = pd.Series(periods[name][order[start]], person[start], "str")
+        test, training = (listed[listed.str.match(kind)] for kind in (_TEST, _TRAINING))
+        either = listed[listed.isin([*test, *training])][training.index.unique()]
+        if len(test) and len(training) and test.str.lower().min() < training.str.lower().min():
+            if either.groupby(level=0).first().isin(test).all():
+                raise table.error(
+                    f"{name} {test.iloc[0]!r} is listed before {training.iloc[0]!r}, as if the rows "
+                    "were sorted by name. Sort them as they were played. If they already are, set "
+                    'columns.trial = "".'
+                )
+        found = listing(listed[[0]].unique().tolist(), 6)
+        table.notes.append(f"Trial numbers restart with each {name}, in the rows' order: {found}.")
+    return True
 
 
-def _check_listed_order(reader: Reader, name: str, period: pd.Categorical, who: np.ndarray) -> None:
-    """Refuse periods that were evidently sorted by name, given each stretch's period and person."""
-    test, training = ([*filter(kind.match, period.categories)] for kind in (_TEST, _TRAINING))
-    if test and training and min(map(str.casefold, test)) < min(map(str.casefold, training)):
-        either = period.isin(test + training)
-        trained = np.isin(who, who[period.isin(training)])
-        first = (
-            pd.Series(period.isin(test)[either & trained]).groupby(who[either & trained]).first()
+def _ranked(table: Table, name: str, period: cells.Labels) -> cells.Labels:
+    """Order labels by their numbers: run1 and run2 or 1_train and 2_test, but not test1."""
+    parts = [re.split(r"(\d+)", label.casefold()) for label in period.categories if label]
+    numbered = all(len(part) > 1 and part[0] == parts[0][0] for part in parts) and (
+        all(part[::2] == parts[0][::2] for part in parts)
+        or len({part[1] for part in parts}) == len(parts)
+    )
+    if name != "episode" and not numbered:
+        codes = ', or number the phases, as in codes.phase = { a = "1 a" }'
+        raise table.error(
+            f"the rows are not in order and trial numbers restart with each {name}, so which {name} "
+            f"came first is unknown. Sort the rows as they were played{codes if name == 'phase' else ''}."
         )
-        if first.all():
-            raise DataError(
-                f"{reader.rows}: {name} {test[0]!r} is listed before {training[0]!r}, as if the "
-                "rows were sorted by name. Sort them as they were played. If they already are, set "
-                'columns.trial = "".'
-            )
-    found = listing(period[who == who[0]].unique().tolist(), 6)
-    reader.note(f"Trial numbers restart with each {name}, taken in the rows' order: {found}.")
+    return period.reorder_categories(sorted(period.categories, key=natural_key))
+
+
+def _settle_returning_episodes(table: Table) -> None:
+    """Decide whether a label that comes back is a fresh start, or one problem taken up again."""
+    key = cells.joint(table.person, table.mapped["episode"])
+    starts, n_labels = np.flatnonzero(changes(key)), cells.n_distinct(key)
+    if len(starts) == n_labels:
+        return
+    answer, name = table.layout.episodes, listing(table.roles.get("episode", ["the episode"]))
+    if answer == "continue":
+        table.notes.append(f"Each value of {name} is learnt apart, and carries on when it is back.")
+        table.take(np.argsort(pd.factorize(key)[0], kind="stable"))
+        return
+    again_and_again = np.bincount(key[starts]).max() > 2
+    brief = again_and_again and np.median(np.diff(starts, append=len(key))) < _FEWEST_TRIALS
+    if answer is None and (brief or len(starts) > _MOST_STRETCHES * n_labels):
+        raise table.error(
+            f"the values of {name} keep coming back, which would make {len(starts):,} episodes of "
+            f"{len(key):,} trials. If each value is a problem that carries on when it comes back, "
+            'set episodes = "continue". If learning starts afresh at every switch, set episodes = '
+            '"new_episode". If it never does, set columns.episode = "".'
+        )
+    table.notes.append(f"Learning starts afresh whenever {name} changes, also to an earlier value.")

@@ -8,7 +8,16 @@ from pathlib import Path
 
 from bayesrl.data.reading.formats import EXTENSIONS
 from bayesrl.errors import DataError
-from bayesrl.wording import natural_key
+from bayesrl.wording import listing, natural_key
+
+_BIDS_FILE = re.compile(r"sub-[a-zA-Z0-9]+_(.+_)?(events|beh)\.tsv(\.gz)?")
+_BIDS_ENTITIES = {"sub": "subject", "ses": "session", "run": "run"}
+
+
+def bids_columns(path: Path) -> dict[str, str]:
+    """Return the subject, session and run that a BIDS file's name gives; none for other files."""
+    pairs = re.findall(r"([a-z]+)-([a-zA-Z0-9]+)_", path.name) if _is_bids_file(path) else []
+    return {_BIDS_ENTITIES[key]: value for key, value in pairs if key in _BIDS_ENTITIES}
 
 
 def expand(pattern: str, folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
@@ -19,7 +28,7 @@ def expand(pattern: str, folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
         yield path, {}
         return
     if os.path.isdir(path):  # noqa: PTH112
-        parts, names = [""], [str(file) for file in path.iterdir() if _is_data_file(file)]
+        parts, names = [""], list(map(str, _files_in(path)))
         folder = Path()
     else:
         wild = re.sub(r"\*?\0\*?", "*", "\0".join(parts[::2]))
@@ -42,7 +51,22 @@ def expand(pattern: str, folder: Path) -> Iterator[tuple[Path, dict[str, str]]]:
         )
 
 
-def _is_data_file(path: Path) -> bool:
-    """Tell whether a file in a folder is to be read."""
-    aside = path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
-    return path.is_file() and not aside and path.suffix.lower() in EXTENSIONS
+def _files_in(folder: Path) -> list[Path]:
+    """List a BIDS folder's behavioural files, or any other folder's own data files."""
+    bids = list(filter(_is_bids_file, folder.glob("sub-*/**/*")))
+    tasks = sorted({task for path in bids for task in re.findall(r"_task-[^_]+_", path.name)})
+    if len(tasks) > 1:
+        raise DataError(
+            f"{folder} holds several tasks ({listing([task.strip('_') for task in tasks])}). Give "
+            f'the files of one, as in "{folder.as_posix()}/sub-*/**/*{tasks[0]}*.tsv".'
+        )
+    return bids or [
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in EXTENSIONS
+        if not path.name.lower().startswith((".", "~$", "readme", "license", "licence"))
+    ]
+
+
+def _is_bids_file(path: Path) -> bool:
+    return bool(_BIDS_FILE.fullmatch(path.name))

@@ -7,9 +7,9 @@ import pandas as pd
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.choice_guards import check_choices
-from bayesrl.data.reading.choices import read_choices
+from bayesrl.data.reading.choices import list_options, map_choices
 from bayesrl.data.reading.columns import Roles, name_key
-from bayesrl.data.reading.reader import Reader
+from bayesrl.data.reading.table import Table
 from bayesrl.data.states import START
 from bayesrl.data.trials import changes
 from bayesrl.wording import count
@@ -35,73 +35,63 @@ def find_two_choices(names: list[str], roles: Roles) -> Roles:
     return {}
 
 
-def read_stage(reader: Reader) -> np.ndarray | None:
-    """Read the stage, unless that column is something else, such as practice and the main task."""
-    frame, stated = reader.rows.frame, "stage" in reader.layout.columns
-    names = (
-        reader.roles.get("stage", []) if stated else [x for x in frame if name_key(x) == "stage"]
-    )
-    if not names or names[0] in reader.in_use - {*reader.roles.get("stage", [])}:
-        return None
-    stage = reader.numbers(names[0], "stage", needed=stated)
-    numbered = np.isin(stage, np.arange(1, MAX_STAGES + 1))
-    if not stated and not (
-        numbered.all()
-        and len(stage) > 2
-        and changes(stage).mean() > _ALTERNATING
-        and stage.min() == 1
-    ):
-        return None
-    reader.rows.refuse(~numbered, names[0], f"is not a stage. Number them from 1 to {MAX_STAGES}.")
-    reader.roles["stage"] = names[:1]
-    return stage.astype(np.int64)
+def map_stage(table: Table) -> None:
+    """Map the stage, unless that column is something else, such as practice and the main task."""
+    stated = "stage" in table.layout.columns
+    found = [name for name in table.unread if name_key(name) == "stage"]
+    for name in table.roles.get("stage", []) if stated else found[:1]:
+        stage = table.numbers(name, "stage", stated)
+        numbered = np.isin(stage, np.arange(1, MAX_STAGES + 1))
+        alternates = len(stage) > 2 and changes(stage).mean() > _ALTERNATING
+        if stated or (numbered.all() and alternates and stage.min() == 1):
+            table.refuse(~numbered, name, f"is not a stage. Number them from 1 to {MAX_STAGES}.")
+            table.roles["stage"], table.mapped["stage"] = [name], stage.astype(np.int64)
 
 
-def as_two_rows(reader: Reader, table: pd.DataFrame) -> pd.DataFrame:
-    """Turn each row of the trial table into one for its first choice and one for its second."""
-    roles = {role: names for role, names in reader.roles.items() if role != "offered"}
-    early = replace(reader, roles=roles | {"choice": roles["first_choice"]})
-    choices, reward = read_choices(early), table["reward"].reindex(reader.rows.frame.index)
-    check_choices(early, choices, reward.to_numpy())
-    chosen = pd.Series(choices.chosen, reader.rows.frame.index)[table.index]
-    first = table.assign(stage=1, state=START, choice=chosen, reward=np.nan)
-    first = first.drop(columns=[x for x in first if x == "offered" or str(x).startswith("reward_")])
-    second, keys = table.assign(stage=2), {name_key(str(name)): name for name in table}
-    if "left1" in keys and len(choices.options) == 2:
-        left = cells.labels(table[keys["left1"]])
-        sides = {a: f"{a}|{b}" for a, b in (choices.options, choices.options[::-1])}
-        if set(left.categories) <= sides.keys():
-            first["offered"] = cells.relabel(lambda label: sides.get(label, ""), left)
-    if keys.keys() >= {"rt1", "rt2"} and "rt" not in keys:
-        first["rt"], second["rt"] = table[keys["rt1"]], table[keys["rt2"]]
-    text = dict.fromkeys(("state", "choice", "offered"), "str")
-    parts = [part.astype({k: v for k, v in text.items() if k in part}) for part in (second, first)]
-    reader.note("Each row holds two choices, and is read as two stages.")
-    return pd.concat(parts).iloc[np.arange(2 * len(table)).reshape(2, -1)[::-1].T.ravel()]
-
-
-def settle_stages(reader: Reader, table: pd.DataFrame) -> pd.DataFrame:
-    """Check the stages' order, make unfinished trials missed, and keep rewards for last stages."""
-    stage = table["stage"].to_numpy()
-    first = changes(
-        *(table[name] for name in ("experiment", "subject", "episode") if name in table)
-    )
-    if (stray := (stage > 1) & (first | (stage != np.roll(stage, 1) + 1))).any():
-        reader.rows.refuse(
-            reader.rows.frame.index.isin(table.index[stray]),
-            reader.roles["stage"][0],
+def check_stages(table: Table) -> None:
+    """Refuse stages that are out of order."""
+    if (stage := table.mapped.get("stage")) is not None:
+        table.refuse(
+            (stage > 1) & (table.new_episode | (stage != np.roll(stage, 1) + 1)),
+            table.roles["stage"][0],
             "does not follow the stage before it. Give each trial's rows in order, from stage 1.",
         )
-    trial, last = np.cumsum(stage == 1) - 1, np.append(stage[1:] == 1, True)
-    reward = table["reward"].to_numpy()
-    cut_short = (
-        last & (stage < stage.max()) & ~(reward == reward) | table["choice"].isna().to_numpy()
+
+
+def as_two_rows(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """Turn each row of the trial table into one for its first choice and one for its second."""
+    roles = table.roles | {"choice": table.roles["first_choice"], "offered": []}
+    early = replace(table, roles=roles, mapped={"reward": table.mapped["reward"]})
+    map_choices(early)
+    check_choices(early, options := list_options(early))
+    first = frame.assign(
+        stage=1, state=START, choice=cells.unblanked(early.mapped["choice"]), reward=np.nan
     )
-    unfinished = (np.bincount(trial, cut_short) > 0)[trial]
-    if n := len(np.unique(trial[unfinished & table["choice"].notna().to_numpy()])):
-        reader.note(f"Read as missed: {count(n, 'trial')} without a choice at some stage.")
+    first = first.drop(columns=[x for x in first if x == "offered" or str(x).startswith("reward_")])
+    second, keys = frame.assign(stage=2), {name_key(str(name)): name for name in frame}
+    if "left1" in keys and len(options) == 2:
+        left = cells.labels(frame[keys["left1"]])
+        sides = {a: f"{a}|{b}" for a, b in (options, options[::-1])}
+        if set(left.categories) <= {"", *sides}:
+            first["offered"] = cells.unblanked(cells.renamed(left, sides))
+    if keys.keys() >= {"rt1", "rt2"} and "rt" not in keys:
+        first["rt"], second["rt"] = frame[keys["rt1"]], frame[keys["rt2"]]
+    text = dict.fromkeys(("state", "choice", "offered"), "str")
+    parts = [part.astype({k: v for k, v in text.items() if k in part}) for part in (second, first)]
+    table.notes.append("Each row holds two choices, and is read as two stages.")
+    return pd.concat(parts).iloc[np.arange(2 * len(frame)).reshape(2, -1)[::-1].T.ravel()]
+
+
+def whole_trials(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """Make unfinished trials missed, and keep rewards for last stages."""
+    stage, reward, missed = (x.to_numpy() for x in (frame.stage, frame.reward, frame.choice.isna()))
+    trial, last = np.cumsum(stage == 1) - 1, np.append(stage[1:] == 1, True)
+    cut_short = last & (stage < stage.max()) & np.isnan(reward)
+    unfinished = (np.bincount(trial, cut_short | missed) > 0)[trial]
+    if n := len(np.unique(trial[unfinished & ~missed])):
+        table.notes.append(f"Read as missed: {count(n, 'trial')} without a choice at some stage.")
     early, final = np.nan_to_num(reward[~last]), np.nan_to_num(reward[last][trial][~last])
     # A 0, or a copy of the trial's reward, only fills the cell.
     filler = ~last if not early.any() or np.array_equal(early, final) else False
-    choice = table["choice"].mask(unfinished)
-    return table.assign(choice=choice, reward=np.where(unfinished | filler, np.nan, reward))
+    choice = frame["choice"].mask(unfinished)
+    return frame.assign(choice=choice, reward=np.where(unfinished | filler, np.nan, reward))

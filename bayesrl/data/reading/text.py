@@ -1,38 +1,47 @@
 """Delimited and space-aligned text, and finding the header of any grid of cells."""
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence
 
+import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from bayesrl.data.limits import MAX_ROWS, check_rows
-from bayesrl.data.reading.columns import known_names, name_key, usual_role
+from bayesrl.data.limits import MAX_BYTES, check_rows
+from bayesrl.data.reading.columns import known_names, name_key
 from bayesrl.data.reading.layout import Layout
 from bayesrl.data.spreadsheet import unguarded
 from bayesrl.errors import DataError
 
 HEAD_ROWS = 60  # the header is looked for this far down
-_SAMPLE_LINES = 500
-_NUMBERS = re.compile(r"[-+.\deENA]*")
-_TEXT = pa.large_string()
-_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null"]
+_SAMPLE_ROWS = 500
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_RECORD = r'(?:(?<![^\s,;])"(?:[^"]++|"")*+"|[^\r\n])*+(?:\r\n?|\n|$)'  # quotes may span lines
+_CONTROL = re.compile("[\x01-\x07\x0e-\x19]")
+_REMARK = re.compile(r"#|```|\W*END OF FILE")
 
 
-def decode(data: bytes, layout: Layout) -> str:
-    """Turn bytes into text: as stated, by a byte-order mark, as UTF-8, or as Windows text."""
-    from bs4 import UnicodeDammit
-
-    stated = [codecs.lookup(layout.encoding).name] if layout.encoding else []
-    text = UnicodeDammit(data, stated, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    return (text or "").replace("\0", "")
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Turn bytes into text, in the stated encoding if there is one."""
+    if encoding:
+        try:
+            return data.decode(encoding).removeprefix("\ufeff")
+        except (UnicodeError, LookupError) as error:
+            raise DataError(f"it is not {encoding} text ({error}). Correct encoding.") from None
+    # A sample of one byte turns off the scoring of prose, so the first encoding that fits is taken.
+    found = charset_normalizer.from_bytes(
+        data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if found is None or len(_CONTROL.findall(head := str(found)[:4000])) > 1 + len(head) / 100:
+        raise DataError(
+            "it is a binary file of a kind that is not supported. Export it as CSV. If it is text, "
+            'name its encoding, as in encoding = "shift_jis".'
+        )
+    return str(found).replace("\0", "")
 
 
 def find_header(rows: Sequence[Sequence[str]], layout: Layout) -> tuple[list[str], int]:
@@ -58,53 +67,43 @@ def find_header(rows: Sequence[Sequence[str]], layout: Layout) -> tuple[list[str
 
 def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
     """Read a table's cells as they are spelt. The index is the row's number in the file."""
-    data = data.replace(b"\0", b"") if data.isascii() else decode(data, layout).encode()
-    delimiter = layout.delimiter or _delimiter(_first_lines(data))
+    import clevercsv
+
+    text, delimiter = decode(data, layout.encoding), layout.delimiter
+    if not delimiter:
+        sample = "\n".join(filter(str.strip, _head(text, HEAD_ROWS).splitlines()))
+        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", " "])
+        delimiter = (dialect and dialect.delimiter) or ","
     if delimiter == " ":
-        data = re.sub(rb"(?<![^\r\n]) | (?![^\r\n])", b"", re.sub(rb"[ \t]+", b" ", data))
-    lines = _first_lines(data)
-    reader = csv.reader(lines, delimiter=delimiter)
-    head = [(row, reader.line_num) for row in reader]
-    names, start = find_header([row for row, _ in head], layout)
-    body = [row for row, _ in head[start:] if "".join(row).strip()]
-    if not body:
+        text = re.sub(r"(?<![^\r\n]) | (?![^\r\n])", "", re.sub(r"[ \t]+", " ", text))
+    csv.field_size_limit(MAX_BYTES)  # a cell may hold a whole image
+    head = list(csv.reader(io.StringIO(_head(text, _SAMPLE_ROWS), ""), delimiter=delimiter))
+    names, start = find_header(head, layout)
+    check_rows(text.count("\n") - start)
+    widths = Counter(len(row) for row in head[start:] if "".join(row).strip())
+    if not widths:
         raise DataError("it has no rows of data below its header. Export the data again.")
-    widths = Counter(map(len, body))
     width = max(widths, key=lambda width: (widths[width], width == len(names)))
-    sample = list(zip(*(row for row in body if len(row) == width), strict=True))
-    if layout.header in (None, True) and len(names) == width - 1 and "".join(sample[-1]).strip():
-        if len(set(sample[0])) < len(sample[0]):
+    frame = _split(text, delimiter, start, width)
+    if "\n" in frame.iloc[-1, -1] and text.count('"') % 2:
+        raise DataError(f"row {frame.index[-1]} opens a quotation mark and never closes it.")
+    first = list(zip(*(row for row in head[start:] if len(row) == width), strict=True))
+    if layout.header in (None, True) and len(names) == width - 1 and "".join(first[-1]).strip():
+        if len(set(first[0])) < len(first[0]):
             raise DataError(f"the header has {len(names)} names but the rows have {width} cells.")
         names = ["", *names]  # R writes no name above its row names
-    if len(data) / len("".join(lines)) * len(lines) > MAX_ROWS / 2:
-        check_rows(data.count(b"\n") - start)
-    known, keys = known_names(layout), [*map(name_key, names), *[""] * width]
+    known = known_names(layout)
     european = delimiter == ";" or any(
-        key in known and _has_thousands_points(column)
-        for column, key in zip(sample, keys, strict=False)
+        name_key(name) in known and _has_thousands_points(column)
+        for name, column in zip(names, first, strict=False)
     )
-    marks = layout.decimal or (",." if european else ".,")
-    keys = keys if marks[0] == "." else [""] * width  # Arrow reads only decimal points
-    types = [_type(column, key, known) for column, key in zip(sample, keys, strict=False)]
-    offset = len("".join(lines[: head[start - 1][1] if start else 0]).encode())
-    frame = _Body(pa.py_buffer(data)[offset:], start, delimiter, b'"' in data).parse(types)
-    if "\n" in str(frame.iloc[:, -1].iloc[-1]) and data.count(b'"') % 2:
-        raise DataError(f"row {frame.index[-1]} opens a quotation mark and never closes it.")
-    frame = unguarded(frame) if b"'" in data else frame
-    frame.attrs = {"names": names, "marks": marks}
+    frame = unguarded(frame) if "'" in text else frame
+    frame.attrs = {"names": names, "marks": ",." if european else ".,"}
     return frame
 
 
-def _first_lines(data: bytes) -> list[str]:
-    return list(islice(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), _SAMPLE_LINES))
-
-
-def _delimiter(lines: list[str]) -> str:
-    import clevercsv
-
-    sample = "\n".join(line.rstrip("\r\n")[:2000] for line in lines[:HEAD_ROWS] if line.strip())
-    dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", " "])
-    return (dialect and dialect.delimiter) or ","
+def _head(text: str, records: int) -> str:
+    return re.match(f"(?:{_RECORD}){{0,{records}}}", text)[0]  # type: ignore[index]
 
 
 def _has_thousands_points(sample: Sequence[str]) -> bool:
@@ -117,71 +116,35 @@ def _has_thousands_points(sample: Sequence[str]) -> bool:
     )
 
 
-def _type(sample: Sequence[str], key: str, known: set[str]) -> pa.DataType:
-    """Choose the quickest type that loses nothing of a column, given its name's key if it has one.
+def _split(text: str, delimiter: str, start: int, width: int) -> pd.DataFrame:
+    """Split the rows below the header. Each has a cell for every column, or holds no data."""
+    uneven: list[arrow_csv.InvalidRow] = []
+    types = dict.fromkeys(map(str, range(width)), pa.large_string())
 
-    Numbers go straight to floats if they cannot be labels, whose spelling matters. Text that
-    repeats is stored once for each distinct value, which is all that later steps look at.
-    """
-    varied, spelt = len(set(sample)) > max(50, len(sample) * 0.6), "".join(sample)
-    measured = varied and "." in spelt and key not in ("", *known)
-    if (measured or usual_role(key) in ("reward", "trial")) and _NUMBERS.fullmatch(spelt):
-        return pa.float64()
-    # Ids repeat, although the first rows of a shuffled file may not show it.
-    return _TEXT if varied and usual_role(key) != "subject" else pa.dictionary(pa.int32(), _TEXT)
+    def skip(row: arrow_csv.InvalidRow) -> str:
+        uneven.append(row)
+        return "skip"
 
-
-@dataclass(frozen=True)
-class _Body:
-    """The part of a file below its header."""
-
-    data: pa.Buffer
-    rows_above: int
-    delimiter: str
-    has_quotes: bool
-
-    def parse(self, types: list[pa.DataType]) -> pd.DataFrame:
-        """Split the rows, each of which must have a cell for every column or be empty."""
-        skipped: list[int] = []
-        ragged: list[arrow_csv.InvalidRow] = []
-
-        def uneven(row: arrow_csv.InvalidRow) -> str:
-            if row.text.strip(self.delimiter + " \t\x1a") and not row.text.startswith(("#", "```")):
-                ragged.append(row)
-                return "error"
-            skipped.append(row.number - 1)
-            return "skip"
-
-        try:
-            table = self._read(types)
-        except pa.ArrowInvalid:  # an uneven row, or a word among the measurements
-            try:
-                table = self._read([_TEXT if t == pa.float64() else t for t in types], uneven)
-            except pa.ArrowInvalid:
-                if not ragged:
-                    raise
-                row = ragged[0]
-                raise DataError(
-                    f"row {self.rows_above + row.number} has {row.actual_columns} cells where the "
-                    f"others have {len(types)}: {row.text[:60]!r}. Mend or delete it. A blank cell "
-                    "still needs its separator, or NA where spaces separate cells."
-                ) from None
-        frame = table.combine_chunks().to_pandas(split_blocks=True)
-        index = pd.RangeIndex(len(frame) + len(skipped)) + self.rows_above + 1
-        return frame.set_axis(index.delete(skipped) if skipped else index)
-
-    def _read(self, types: list[pa.DataType], uneven: Callable[..., str] | None = None) -> pa.Table:
-        by_name = {str(i): kind for i, kind in enumerate(types)}
-        return arrow_csv.read_csv(
-            self.data,
-            # Arrow numbers an uneven row only when it reads without threads.
-            arrow_csv.ReadOptions(column_names=list(by_name), use_threads=uneven is None),
-            arrow_csv.ParseOptions(
-                delimiter=self.delimiter,
-                newlines_in_values=self.has_quotes,
-                ignore_empty_lines=False,
-                invalid_row_handler=uneven,
-            ),
-            # Arrow's own list of blanks has some that start with a digit, which slows every number.
-            arrow_csv.ConvertOptions(column_types=by_name, check_utf8=False, null_values=_BLANKS),
-        )
+    frame = arrow_csv.read_csv(
+        pa.py_buffer(text.encode()),
+        # Arrow numbers an uneven row only when it reads without threads.
+        arrow_csv.ReadOptions(
+            column_names=list(types),
+            skip_rows_after_names=start,
+            use_threads=False,
+            block_size=2**24,
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
+        ),
+        arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
+    ).to_pandas()
+    for row in uneven:
+        if row.text.strip(delimiter + " \t\x1a") and not _REMARK.match(row.text):
+            raise DataError(
+                f"row {row.number} has {row.actual_columns} cells where the others have {width}: "
+                f"{row.text[:60]!r}. Mend or delete it. A blank cell still needs its separator, or "
+                "NA where spaces separate cells."
+            )
+    index = pd.RangeIndex(len(frame) + len(uneven)) + start + 1
+    return frame.set_axis(index.drop([row.number for row in uneven]) if uneven else index)
