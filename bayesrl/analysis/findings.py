@@ -18,7 +18,7 @@ from bayesrl.comparison.leads import Lead
 from bayesrl.comparison.loo import Unit, compare, elpd, name_fits, share_times
 from bayesrl.data.trials import Trials
 from bayesrl.effects.derived import Derived, derive, quantities_of
-from bayesrl.errors import BayesrlWarning
+from bayesrl.errors import BayesrlError, BayesrlWarning
 from bayesrl.inference.fitting import fit as fit_model
 from bayesrl.inference.optimising.inputs import Inputs
 from bayesrl.inference.optimising.mle import maximise
@@ -93,7 +93,13 @@ class Analysis:
         """Take one fit, a list or a dict, and refuse fits of different data."""
         if isinstance(fits, Analysis):
             return fits
-        return cls(name_fits([fits] if isinstance(fits, Fit) else fits))
+        named = name_fits([fits] if isinstance(fits, Fit) else fits)
+        if len({fit.trials.fingerprint for fit in named.values()}) > 1:
+            raise BayesrlError(
+                "These fits have the same choices but differ in rewards, offers or episodes, and a "
+                "report or figure describes one set of trials. bayesrl.compare can rank them."
+            )
+        return cls(named)
 
     @property
     def trials(self) -> Trials:

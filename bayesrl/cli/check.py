@@ -30,7 +30,9 @@ def check(
         if any(path.lower().endswith(".toml") for path in data):
             raise BayesrlError("That is a study file already. Give data files to start one from.")
         paths = [(reading.data_dir or Path()) / Path(path).expanduser() for path in data]
+        people = (reading.data_dir or Path()) / Path(reading.people or "").expanduser()
+        stated = settings | {"people": people} if reading.people else settings
         # Written first: data that are refused are the ones that most need a study file.
-        create(write_study, starter_study(paths, write_study.parent, **settings))
+        create(write_study, starter_study(paths, write_study.parent, **stated))
         terminal.say(f"Wrote {write_study}. Edit it, and give it in place of the data.\n")
     terminal.say(describe(read_trials(data, data_dir=reading.data_dir, **settings)))

@@ -40,6 +40,9 @@ class ReadingFlags:
     keep: Annotated[Texts, _data("COLUMN=A,B", "Keep only these rows.")] = None
     drop: Annotated[Texts, _data("COLUMN=A,B", "Leave out these rows.")] = None
     no_feedback: Annotated[Texts, _data("COLUMN=A,B", "Rows whose reward was not shown.")] = None
+    no_forgone: Annotated[Texts, _data("COLUMN=A,B", "Rows with no forgone outcome shown.")] = None
+    positions_where: Annotated[Texts, _data("COLUMN=A,B", "Rows that --positions is for.")] = None
+    people: Annotated[Text, _data("FILE", "Covariates with a row a person, joined by id.")] = None
     same_id: Annotated[
         Text, _data("WHAT", "One id in two files: different_people, new_episode or continue.")
     ] = None
@@ -52,7 +55,7 @@ class ReadingFlags:
     decimal: Annotated[Text, _data("CHAR", "The decimal mark.")] = None
     encoding: Annotated[Text, _data("NAME", "The text encoding.")] = None
     sheet: Annotated[Text, _data("NAME", "The sheet of a workbook.")] = None
-    variable: Annotated[Text, _data("NAME", "The matrix in a MATLAB file.")] = None
+    variable: Annotated[Text, _data("NAME", "The variable of a MATLAB file.")] = None
 
     def settings(self) -> dict[str, Any]:
         """Give the keywords, other than ``data_dir``, that these flags stand for."""
@@ -66,18 +69,21 @@ class ReadingFlags:
             role: [int(name) if name.isdecimal() else name for name in names]
             for role, names in lists(self.column, "--column", "subject=id").items()
         }
-        unshown = lists(self.no_feedback, "--no-feedback", "phase=test")
+        tests = {
+            name: lists(getattr(self, name), f"--{name.replace('_', '-')}", "phase=test")
+            for name in ("no_feedback", "no_forgone", "positions_where")
+        }
         plain = ("same_id", "blocks", "header", "delimiter", "decimal", "encoding", "sheet")
         return _stated(
-            {name: getattr(self, name) for name in (*plain, "episodes", "variable")}
+            {name: getattr(self, name) for name in (*plain, "episodes", "variable", "people")}
             | {name: split(getattr(self, name)) for name in ("options", "positions", "missed")}
             | {
                 "columns": columns,
                 "codes": codes,
                 "keep": lists(self.keep, "--keep", "phase=training"),
                 "drop": lists(self.drop, "--drop", "subject=3,17"),
-                "no_feedback": [unshown] if unshown else [],
             }
+            | {name: [test] for name, test in tests.items() if test}
         )
 
 

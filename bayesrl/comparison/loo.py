@@ -133,7 +133,7 @@ def _judge(table: pd.DataFrame, n_draws: int) -> pd.DataFrame:
 def compare(
     fits: Mapping[str, Fit] | Sequence[Fit], unit: Unit = "subject", *, times: bool = True
 ) -> pd.DataFrame:
-    """Rank fits of the same trials by expected log predictive density (elpd).
+    """Rank fits of the same choices by expected log predictive density (elpd).
 
     Parameters
     ----------
@@ -167,7 +167,7 @@ def compare(
     Raises
     ------
     BayesrlError
-        If the fits are of different data.
+        If the fits are of different choices. Their rewards may differ.
     """
     named = name_fits(fits)
     times = times and share_times(named.values())
@@ -206,10 +206,11 @@ def name_fits(fits: Mapping[str, Fit] | Sequence[Fit]) -> dict[str, Fit]:
         raise BayesrlError("Two of the fits have the same model name. Give them as a dict.")
     first = next(iter(named))
     for name, fit in named.items():
-        if fit.trials.fingerprint != named[first].trials.fingerprint:
+        if not fit.trials.same_choices(named[first].trials):
             raise BayesrlError(
                 f"{first} and {name} were fitted to different data, so their scores cannot be "
-                f"compared: {named[first].trials} and {fit.trials}. Fit both to the same trials."
+                "compared: the subjects, their choices or the trials that are scored differ. Fit "
+                "both to the same choices, in the same order."
             )
     for column in {x for fit in named.values() for x in columns_read(fit.model, fit.trials)}:
         tables = [fit.trials.table for fit in named.values() if column in fit.trials.table]

@@ -10,6 +10,7 @@ from bayesrl.data.read import Paths, file_entries
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.build import build_trials
 from bayesrl.data.reading.columns import find_roles
+from bayesrl.data.reading.exports import find_export
 from bayesrl.data.reading.layout import Layout, toml_pair
 from bayesrl.data.reading.sources import table_from_files
 from bayesrl.data.study import FORMAT
@@ -68,8 +69,7 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
     layout, entries = Layout.parse(settings, "Data settings"), file_entries(paths)
     files = [_relative(entry.path, folder) for entry in entries]
     data: dict[str, Any] = {"files": files} | layout.model_dump(exclude_defaults=True)
-    columns = stated_columns = data.pop("columns", {})
-    codes = data.pop("codes", {})
+    columns, codes = data.pop("columns", {}), data.pop("codes", {})
     if layout.people and layout.people.path:
         data["people"]["path"] = _relative(layout.people.path, folder)
     remarks = ["Edit this file, then see what it gives with: bayesrl check FILE.toml"]
@@ -80,13 +80,13 @@ def starter_study(paths: Paths, folder: str | Path = ".", **settings: Any) -> st
             values = [value[:20] for value in cells.labels(column).categories if value]
             remarks.append(f"  {name}: {listing(values, 6)}")
         roles = find_roles(list(table.frame), layout, str(table))
+        if find_export(table).settings:  # it gives the roles, and would yield to stated ones
+            roles = {}
         # Stating a role silences the doubts about it, so most wait until the data bear them out.
         found = {role: names[0] for role, names in roles.items() if len(names) == 1}
         columns = {role: found[role] for role in ("subject", "choice") if role in found} | columns
         build_trials(table, Path())
         columns = {role: found[role] for role in found if role in table.roles} | columns
-        if table.layout != layout:  # a known layout gave the roles, and would yield to stated ones
-            columns = stated_columns
     except DataError as error:
         remarks += ["", f"To settle first: {error}"]
     lines = [f"# {line}".rstrip() for remark in remarks for line in _wrapped(remark)]

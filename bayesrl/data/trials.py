@@ -361,6 +361,15 @@ class Trials:
             digest.update(self.forced.tobytes())
         return digest.hexdigest()
 
+    def same_choices(self, other: "Trials") -> bool:
+        """Tell whether both score the same people's same choices, whatever those paid."""
+
+        def scored(trials: Trials) -> list[np.ndarray]:
+            actions = np.array([pair.action for pair in trials.pairs])[trials.choice[trials.scored]]
+            return [trials.subjects.astype("str"), trials.bounds, trials.scored, actions]
+
+        return all(map(np.array_equal, scored(self), scored(other)))
+
     def select(self, row_mask: ArrayLike) -> Self:
         """Keep some rows.
 

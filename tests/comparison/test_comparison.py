@@ -48,10 +48,15 @@ def test_a_shared_parameter_is_scored_like_one_with_no_spread():
     np.testing.assert_allclose(a, b, atol=0.2)
 
 
-def test_fits_of_different_data_are_refused(fits):
-    changed = TABLE.assign(reward=TABLE["reward"].mask(TABLE.index == 5, 1 - TABLE["reward"]))
+def test_the_same_choices_are_comparable_and_others_are_refused(fits):
+    recoded = bayesrl.fit(TABLE.assign(reward=2 * TABLE["reward"] - 1), "delta", seed=1)
+    both = {"a": fits["delta"], "b": recoded}
+    assert bayesrl.compare(both)["elpd_diff"].abs().max() < 1  # rewards are rescaled
+    with pytest.raises(bayesrl.BayesrlError, match="differ in rewards"):
+        bayesrl.plot_comparison(both)
+    changed = recoded.trials.with_choices(np.roll(recoded.trials.choice, 1), recoded.trials.reward)
     with pytest.raises(bayesrl.BayesrlError, match="different data"):
-        bayesrl.compare({"a": fits["delta"], "b": bayesrl.fit(changed, "decay", seed=1)})
+        bayesrl.compare({"a": fits["delta"], "b": bayesrl.fit(changed, "delta", seed=1)})
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,17 @@ import contextlib
 import csv
 import gzip
 import json
+import pickle
 import re
 import sys
 
+import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyreadstat
 import pytest
+import rdata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.io import savemat
@@ -19,6 +22,7 @@ from scipy.io import savemat
 from bayesrl.data import limits
 from bayesrl.data.read import read_trials
 from bayesrl.data.reading import formats
+from bayesrl.data.reading.text import decode
 from bayesrl.errors import DataError
 
 IDS = ["007", "7", "NA", "12345678901234567890", "12345678901234567891", "Zoë", "1E3"]
@@ -88,6 +92,20 @@ def jspsych(table, path):
     path.write_text(json.dumps({"trials": json.loads(records)}, indent=1))
 
 
+def structs(table):
+    """An element a person, and a vector a field. MATLAB's text is a cell array."""
+    people = np.empty((1, table["subject"].nunique()), [(name, object) for name in table])
+    for i, (subject, rows) in enumerate(table.fillna({"choice": ""}).groupby("subject")):
+        people[0, i] = (subject, *(rows[name].to_numpy()[:, None] for name in list(table)[1:]))
+    return {"data": people}
+
+
+def r_data(table, path):
+    text = {name: table[name].to_numpy(object, na_value=None) for name in ("subject", "choice")}
+    text = {name: pd.Series(values, dtype=object) for name, values in text.items()}
+    rdata.write_rds(path, table.assign(**text).astype({"offered": "category"}))
+
+
 def mixed_ends(text):
     return "".join(x + ("\r\n", "\n", "\r")[i % 3] for i, x in enumerate(text.splitlines()))
 
@@ -127,6 +145,10 @@ FORMS = {
     "packed.csv.zst": zstd,
     "book.xlsx": workbook,
     "table.parquet": by_pandas("to_parquet"),
+    "table.feather": by_pandas("to_feather"),
+    "stata.dta": by_pandas("to_stata", version=118),
+    "table.rds": r_data,
+    "structs.mat": lambda table, path: savemat(path, structs(table)),
     **{f"{o}.json": by_pandas("to_json", orient=o) for o in ("records", "columns", "split")},
     "lines.jsonl": by_pandas("to_json", orient="records", lines=True),
     "jspsych.json": jspsych,
@@ -264,6 +286,74 @@ def test_tables_without_a_header(read, tmp_path):
     with pytest.raises(DataError, match=r"set variable.*one, two"):
         read_trials(tmp_path / "m.mat", **by_name)
     assert read_trials(tmp_path / "m.mat", variable="two", **by_name).subjects.tolist() == [6, 5]
+
+
+def test_matlab_7_3(tmp_path):
+    """This version is HDF5 behind a header. A struct array's field points to each element's."""
+    fields = {"id": [[7], [9]], "choice": [[1, 2, 2], [2, 1]], "reward": [[0, 1, 2], [3, 4]]}
+    with h5py.File(path := tmp_path / "s.mat", "w", userblock_size=512) as file:
+        for name, people in fields.items():
+            cells = [
+                file.create_dataset(f"#refs#/{name}{i}", data=[x], dtype=float)
+                for i, x in enumerate(people)
+            ]
+            file.create_dataset(f"data/{name}", data=[[x.ref] for x in cells], dtype=h5py.ref_dtype)
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    trials = read_trials(path)
+    assert (trials.subjects.tolist(), trials.choice.tolist()) == ([7, 9], [0, 1, 1, 1, 0])
+    assert trials.reward.tolist() == [*range(5)]
+
+
+def test_matlab_structs_without_ids(tmp_path):
+    person = {"c": [1, 2, 1], "r": [0, 1, 1], "age": 30, "p": np.ones((3, 2)), "items": [1, 2]}
+    columns, path = {"choice": "c", "reward": "r"}, tmp_path / "m.mat"
+    savemat(path, {"data": [person, person | {"age": 40}], "options": {"n": 3}})
+    trials = read_trials(path, columns=columns)
+    assert (trials.subjects.tolist(), trials.choice.tolist()) == ([1, 2], [0, 1, 0] * 2)
+    assert trials.table[["age", "p_2"]].sum().tolist() == [210, 6]
+    savemat(path, {"data": [person, person | {"r": [0, 1]}]})
+    with pytest.raises(DataError, match="element 2, these fields differ in length"):
+        read_trials(path, columns=columns)
+
+
+def test_a_matrix_with_a_column_a_trial(tmp_path):
+    savemat(tmp_path / "m.mat", {"m": [[7] * 6, [1, 2] * 3, range(6)], "options": {"n": 3}})
+    trials = read_trials(tmp_path / "m.mat", header=["subject", "choice", "reward"])
+    assert trials.reward.tolist() == [*range(6)]
+    with pytest.raises(DataError, match="may be transposed"):
+        read_trials(tmp_path / "m.mat", columns={"subject": 1, "choice": 2, "reward": 3})
+
+
+@pytest.mark.parametrize("data", [pickle.dumps(random_table(0)), bytes(range(128)) * 9])
+def test_another_binary_file_is_named_as_such(tmp_path, data):
+    (tmp_path / "x.bin").write_bytes(data)
+    with pytest.raises(DataError, match=r"x.bin: it is a binary file"):
+        read_trials(tmp_path / "x.bin")
+
+
+@settings(max_examples=100)
+@given(text=st.text(st.characters(min_codepoint=32, exclude_categories=["Cs"])), late=st.booleans())
+def test_unicode_is_never_taken_for_another_encoding(text, late):
+    text = "a,b\n" * (2000 if late else 1) + text
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert decode(text.encode(encoding)) == text
+
+
+def test_a_stated_encoding_is_obeyed_or_the_file_is_refused(tmp_path):
+    (path := tmp_path / "x.csv").write_bytes("id,choice,reward\n1,é,1\n1,B,0".encode())
+    assert read_trials(path, encoding="latin-1").options == ("B", "Ã©")
+    path.write_bytes("id,choice,reward\n1,左,1\n1,右,0".encode("shift_jis"))
+    assert set(read_trials(path, encoding="shift_jis").options) == {"左", "右"}
+    for encoding in ("utf-8", "ascii", "no such"):
+        with pytest.raises(DataError, match=f"x.csv: it is not {encoding} text"):
+            read_trials(path, encoding=encoding)
+
+
+def test_long_quoted_rows_do_not_hide_the_separator(tmp_path):
+    table = random_table(0).assign(**{f"note {i}": "a b c d\ne f" * 9 for i in range(40)})
+    table[table.columns[::-1]].to_csv(tmp_path / "x.csv", index=False, quoting=csv.QUOTE_ALL)
+    assert played(read_trials(tmp_path / "x.csv")) == expected(table)
 
 
 def test_a_spreadsheet_error_is_not_taken_for_a_blank(tmp_path):

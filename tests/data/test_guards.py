@@ -90,6 +90,34 @@ REFUSED = [
     (coded(-99, 0.05, SIDE, -99), "'-99' is never rewarded", {"missed": -99}, missed(0.05)),
     (coded(0, 0.11, FOUR, 0), "'0' is never rewarded", {"missed": 0}, missed(0.11)),
     (coded(3, 0.02, SIDE + 1, np.nan), "'3' is never rewarded", {"missed": 3}, missed(0.02)),
+    *[
+        (coded(code, 0.05, usual, WON), "stands apart", {"missed": code}, missed(0.05))
+        for code, usual in [(-1, FOUR), (-1, FOUR - 1), (99, FOUR), ("timeout", LETTER[FOUR])]
+    ],
+    (
+        table(reward_1=0.7, reward_2=0.3),
+        "row 0 .*contradicts the outcome",
+        columns(reward_1="", reward_2=""),
+        lambda trials: trials.outcomes is None,
+    ),
+    *[
+        (
+            table(choice=FOUR, **{name: codes}),
+            f"{name} seems to list the options",
+            columns(offered=name) | {"codes": {"offered": {0: "1|2", 1: "3|4"}}},
+            lambda trials: len(trials.offered_sets) == 2,
+        )
+        for name, codes in [("zz", PAIR), ("block", PAIR)]
+    ],
+    *[
+        (
+            table(**{name: np.where(TRIAL < 4, yes, no)}),
+            "tell forced trials from free",
+            columns(forced=name) | {"codes": {"forced": {yes: 1, no: 0}}},
+            lambda trials: trials.forced.sum() == 12,
+        )
+        for name, yes, no in [("instructed", 1, 0), ("free", 0, 1), ("zz", "forced left", "own")]
+    ],
     (
         table(choice=SIDE, reward_1=WON, reward_2=WON),
         "reward_2 names an option that no one chose",
@@ -178,6 +206,12 @@ def test_cautions_are_refused_until_settled(settled, rows, message, answer, resu
         PHASES.assign(phase=np.where(LATE ^ (SUBJECT == 1), "training", "test")),
         table(choice=FOUR - 1),
         table(choice=FOUR - 2),
+        table(choice=np.array([-10, 0, 10, 20])[FOUR - 1]),
+        table(choice=np.where(TRIAL < 20 + 30 * SUBJECT, SIDE + 1, SIDE + 3)).eval(
+            "good = choice > 2"
+        ),
+        table(reward_1=SIDE, reward_2=1 - SIDE),
+        table(n_forced=TRIAL // 30, kind=np.where(LATE, "forced choice", "other")),
         table(choice=np.where(LATE, FOUR, SIDE + 1), reward=np.where(LATE, np.nan, WON)),
         table(file=ITEM),
         table(dataset="a", filename=SUBJECT),
@@ -232,13 +266,19 @@ def test_exp_is_the_experiment_where_tables_are_stacked():
 
 @pytest.mark.parametrize("spelling", ["reward_{}", "reward_{}.0", "Reward {}"])
 def test_outcome_columns_name_options_that_no_one_chose(spelling):
-    outcomes = {spelling.format(option): 10 * option for option in (1, 2, 3)}
-    trials = read_trials(table(choice=SIDE + 1.0, reward_total=7, **outcomes))
-    assert trials.options == ("1", "2", "3")
     expected = np.tile([10, 20, 30], (N, 1))
     expected[np.arange(N), SIDE] = WON
+    outcomes = {spelling.format(option): expected[:, option - 1] for option in (1, 2, 3)}
+    trials = read_trials(table(choice=SIDE + 1.0, reward_total=7, **outcomes))
+    assert trials.options == ("1", "2", "3")
     assert_array_equal(trials.outcomes, expected)
     assert read_trials(trials.to_frame()).fingerprint == trials.fingerprint
+
+
+def test_a_starter_study_keeps_a_known_layout(tmp_path):
+    table(reward=None, outcome=WON, bluePunish=5, orangePunish=7).to_csv(tmp_path / "a.csv")
+    (tmp_path / "s.toml").write_text(starter_study(tmp_path / "a.csv", tmp_path))
+    assert_array_equal(read_trials(tmp_path / "s.toml").reward, -WON)
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,39 @@ def test_forgone_outcomes(read, lines, columns):
     assert read_trials(trials.to_frame()).fingerprint == trials.fingerprint
 
 
+def test_forgone_outcomes_of_several_options(read):
+    lines = "id,choice,outcome,x,y / 1,A,1,2,3 / 1,B,5,4,6 / 1,C,9,7,8"
+    trials = read(lines, columns={"forgone": ["x", "y"]})
+    assert_array_equal(trials.outcomes, np.arange(1, 10).reshape(3, 3))
+    for columns in ({"forgone": "x"}, {"outcomes": ["outcome", "x", "y"]}):
+        with pytest.raises(DataError, match=r"columns\.forgone a column for each other option"):
+            read(lines, columns=columns)
+
+
+def test_forgone_outcomes_can_be_hidden_and_rewards_multiplied(read):
+    lines = "id,phase,stake,choice,reward,other / 1,full,5,A,1,2 / 1,partial,-1,B,3,4"
+    columns = {"forgone": "other", "multiplier": "stake"}
+    trials = read(lines, columns=columns, no_forgone={"phase": "partial"})
+    assert_array_equal(trials.outcomes, [[5, 10], [np.nan, -3]])
+    assert read_trials(trials.to_frame()).fingerprint == trials.fingerprint
+    with pytest.raises(DataError, match="row 3: a blank leaves a reward without its multiplier"):
+        read(lines.replace("-1", ""), columns=columns)
+
+
+def test_a_choice_can_be_a_position_in_one_phase_only(read):
+    lines = "id,phase,offered,choice,reward / 1,a,C|A,1,1 / 1,a,B|C,3,0 / 1,b,C|A,1,1 / 1,b,A|B,0,0"
+    settings = {"positions": [1, 0], "positions_where": {"phase": "b"}}
+    trials = read(lines, codes={"choice": {1: "A", 2: "B", 3: "C"}}, **settings)
+    assert trials.table["choice"].tolist() == list("ACCB")
+
+
+@pytest.mark.parametrize(("paid", "options"), [((0, 1), (".", "x", "z")), (("", ""), ("x", "z"))])
+def test_a_full_stop_is_a_key_where_it_is_paid(read, paid, options):
+    assert (
+        read("id,choice,reward / 1,z,1 / 1,x,0 / 1,.,{} / 1,.,{}".format(*paid)).options == options
+    )
+
+
 def test_what_is_left_out_is_noted(read):
     trials = read(
         "subject,phase,choice,reward / 1,practice,A,1 / 1,main,A,1 / 1,test,B,1"
@@ -254,6 +287,8 @@ def test_trial_numbers_tell_whether_ids_in_two_cases_are_one(read):
         (CLEAN, {"codes": {"choice": {"B": "B"}}}, "row 3.*not among the codes"),
         (CLEAN, {"keep": {"subject": "__import__('os')"}}, "no row is left"),
         (CLEAN + " / ,A|B,A,1", {}, "row 6: a blank is not an id"),
+        *[(f"{CLEAN} / {x},A|B,A,1", {}, f"'{x}' is not an id") for x in ("NaN", "n/a", "#REF!")],
+        (CLEAN, {"columns": {"reward": "zzz"}}, "The columns are: subject, offered"),
         (BLOCKS + " / 1,2,,A,1", {}, "row 6: a blank is not a trial number"),
         ("id,episode,choice,reward / 1,1,A,1 / 1,,B,0", {}, "row 3: a blank leaves the episode"),
         ("id,choice,gain,loss / 1,A,1,-1 / 1,B,0,1", {}, "row 3: '1' is positive"),

@@ -98,10 +98,19 @@ def test_select_keeps_options_and_episode_breaks(table):
     [("reward", 7), ("choice", "o10"), ("offered", "o2|o1"), ("episode", "z"), ("reward_o10", 1)],
 )
 def test_fingerprint_sees_what_the_likelihood_sees(table, column, value):
+    table.loc[0, "reward_o10"] = 1.0 if column == "choice" else 5.0  # the chosen option's reward
     fingerprint = read_trials(table).fingerprint
     assert read_trials(table.assign(age=30)).fingerprint == fingerprint
     table.loc[0, column] = value
     assert read_trials(table).fingerprint != fingerprint
+
+
+def test_choices_are_the_same_whatever_they_paid(table):
+    table = table.drop(columns="reward_o10")
+    trials = read_trials(table)
+    assert trials.same_choices(read_trials(table.assign(reward=-table["reward"])))
+    for other in (table.replace({"choice": {"o10": "o2"}}), table.assign(forced=table.index == 0)):
+        assert not trials.same_choices(read_trials(other))
 
 
 def test_from_table_checks_what_compiled_code_trusts():

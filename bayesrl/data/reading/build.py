@@ -9,11 +9,10 @@ import pandas as pd
 from bayesrl.data.reading import cells, order, people, reward_guards, stages
 from bayesrl.data.reading.choice_guards import check_choices
 from bayesrl.data.reading.choices import list_options, map_choices
-from bayesrl.data.reading.covariates import read_covariates
-from bayesrl.data.reading.exports import apply_export
+from bayesrl.data.reading.covariates import join_people, read_covariates
+from bayesrl.data.reading.exports import apply_export, find_export
 from bayesrl.data.reading.filters import select_rows
 from bayesrl.data.reading.forced import map_forced
-from bayesrl.data.reading.joining import join_people
 from bayesrl.data.reading.mapping import assign_roles, settle_guesses
 from bayesrl.data.reading.offer_guards import check_offers
 from bayesrl.data.reading.rewards import map_rewards
@@ -26,7 +25,8 @@ _FIRST = (*people.LABELS, "trial", "offered", "choice")
 
 def build_trials(table: Table, folder: Path) -> Trials:
     """Read a table as its settings say, or refuse with the cause and the fix."""
-    export = apply_export(table)
+    export = find_export(table)
+    apply_export(table, export)
     assign_roles(table, export)
     join_people(table, folder)
     select_rows(table, export)
@@ -47,7 +47,6 @@ def build_trials(table: Table, folder: Path) -> Trials:
 
     check_offers(table, options)
     check_choices(table, options)
-    stages.check_stages(table)
     reward_guards.check_blank_codes(table)
     reward_guards.check_running_total(table)
     return _trials(table, options, reward_guards.uncounted_losses(table))
@@ -57,9 +56,8 @@ def _trials(table: Table, options: list[str], losses: list[str]) -> Trials:
     names = dict.fromkeys([*(name for name in _FIRST if name in table.mapped), *table.mapped])
     filled = {*names, *(["stage"] if "first_choice" in table.roles else [])}
     columns = {name: _finished(table, name) for name in names}
-    frame = pd.DataFrame(
-        columns | read_covariates(table, filled, losses), table.frame.index, copy=False
-    )
+    columns |= read_covariates(table, filled, losses)
+    frame = pd.DataFrame(columns, table.frame.index[table.rows], copy=False)
     frame = stages.as_two_rows(table, frame) if "first_choice" in table.roles else frame
     frame = stages.whole_trials(table, frame) if "stage" in filled else frame
     unread = [name for name in OPTIONAL_ROLES if name not in filled]
@@ -67,16 +65,18 @@ def _trials(table: Table, options: list[str], losses: list[str]) -> Trials:
 
 
 def _finished(table: Table, role: str) -> Any:
-    """Give labels the trial table's form: blanks as missing, and ids as integers if they all are."""
+    """Give labels the trial table's form: blanks missing, and ids integers if they all are."""
     column = table.mapped[role]
     if not isinstance(column, pd.Categorical):
         return column
     if role == "offered":
-        column = cells.relabel(
-            lambda x: "|".join(filter(None, dict.fromkeys(x.split("|")))), column
-        )
-    column, raw = cells.unblanked(column), table.frame[table.roles.get(role, [])]
+        column = cells.relabel(_without_gaps, column)
+    column, raw = cells.unblanked(column), table.frame[table.columns(role)]
     text = not table.sources[0].path and (raw.dtypes == "str").any()  # a DataFrame keeps its type
     if role in people.LABELS and not text and column.categories.str.fullmatch(cells.INTEGER).all():
         return column.rename_categories(column.categories.astype(np.int64))
     return column
+
+
+def _without_gaps(offer: str) -> str:
+    return "|".join(filter(None, dict.fromkeys(offer.split("|"))))

@@ -3,8 +3,9 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,15 +66,15 @@ def unlisted(label: str) -> str:
 
 def labels(column: pd.Series) -> Labels:
     """Read a column as tidy text, in which only an empty cell is blank."""
-    codes, found = pd.factorize(hashable(column), use_na_sentinel=False)
+    codes, found = pd.factorize(column, use_na_sentinel=False)
     texts = [as_text(value) for value in found.astype(object).fillna("")]
     plain = [plain_number(text) for text in texts]
     fractional = any(map(_DECIMAL.fullmatch, plain))  # then 1.0 is a label like 1.1 and 1.10
     return _named(codes, texts if fractional else plain)
 
 
-def relabel(function: Callable[..., str], *columns: Labels) -> Labels:
-    """Apply a function to each distinct row of some columns of labels."""
+def relabel(function: Callable[..., str], *columns: Any) -> Labels:
+    """Apply a function to each distinct row of some labels, and of any flags beside them."""
     if len(columns) == 1:
         return _named(columns[0].codes, list(map(function, columns[0].categories.tolist())))
     codes, found = pd.factorize(joint(*columns))
@@ -82,17 +83,9 @@ def relabel(function: Callable[..., str], *columns: Labels) -> Labels:
     return _named(codes, list(map(function, *(column[example] for column in columns))))
 
 
-def renamed(column: Labels, new: Mapping[str, str]) -> Labels:
+def renamed(column: Labels, new: dict[str, str]) -> Labels:
     """Replace some labels, which may merge them."""
-    return relabel(lambda label: new.get(label, label), column)
-
-
-def blanked(column: Labels, rows: np.ndarray) -> Labels:
-    """Make the labels of some rows blank."""
-    if not rows.any():
-        return column
-    codes = np.where(rows, len(column.categories), column.codes.astype(np.intp))
-    return _named(codes, [*column.categories, ""]).remove_unused_categories()
+    return _named(column.codes, [new.get(x, x) for x in column.categories]) if new else column
 
 
 def unblanked(column: Labels) -> pd.Categorical:
@@ -110,18 +103,8 @@ def tally(column: Labels) -> pd.Series:
     return column.value_counts().drop("", errors="ignore").rename(index=str)
 
 
-def stray_cases(counts: Mapping[str, float]) -> dict[str, str]:
-    """Map each label to the most used of those that differ from it only in case."""
-    ranked = sorted(counts, key=lambda label: -counts[label])
-    best = {label.casefold(): label for label in reversed(ranked)}
-    return {label: best[label.casefold()] for label in ranked if best[label.casefold()] != label}
-
-
 def joint(*columns: Codes) -> np.ndarray:
-    """Return a number for each row's combination of labels or integers, in their sort order.
-
-    The numbers stay small enough to index an array.
-    """
+    """Give each row's combination a number, in their sort order and small enough to index by."""
     result, size = np.zeros(len(columns[0]), np.int64), 1
     for column in columns:
         codes = getattr(column, "codes", column)
@@ -153,7 +136,7 @@ def numbers(column: pd.Series, marks: str, truth: bool = False) -> tuple[np.ndar
     if column.dtype.kind in "biuf":
         values = column.to_numpy(np.float64, na_value=np.nan)
         return values, np.isinf(values)
-    text = hashable(column).astype("str")
+    text = column.astype("str")
     if marks[0] == ".":
         with suppress(pa.ArrowInvalid):  # nearly always, a program has spelt them
             values = _floats(text.mask(text.isin(["", "NA", "n/a"])))
@@ -190,13 +173,7 @@ def _floats(text: pd.Series) -> np.ndarray:
     return pc.cast(pa.array(text), "f8").to_numpy(zero_copy_only=False)
 
 
-def hashable(column: pd.Series) -> pd.Series:
-    """Spell out a column of objects, which may hold lists, or 1 beside True."""
-    return column.map(as_text, na_action="ignore") if column.dtype == object else column
-
-
 def _named(codes: np.ndarray, names: list[str]) -> Labels:
     """Give each code its label. Codes that get the same label are merged."""
     lookup, found = pd.factorize(pd.Index(names, dtype="str"))
-    merged = lookup.take(codes) if len(found) < len(names) else codes
-    return pd.Categorical.from_codes(merged, found, validate=False)
+    return pd.Categorical.from_codes(lookup.take(codes), found, validate=False)

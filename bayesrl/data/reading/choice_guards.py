@@ -40,19 +40,14 @@ def check_choices(table: Table, options: list[str]) -> None:
         if not sign and _NO_RESPONSE.fullmatch(label.casefold()):
             sign = _sign_of_code(label, chosen[made], reward[made], rare)
         if sign:
-            fix = f"If it is one, set missed = {as_toml([label])}. {otherwise}"
-            table.refuse(
-                chosen == label, name, f"{sign} and looks like a code for no response. {fix}"
-            )
+            fix = f"If it does, set missed = {as_toml([label])}. {otherwise}"
+            table.refuse(chosen == label, name, f"{sign} and may mean no response. {fix}")
     # A stray label would be an option on every trial of every subject.
     integers = counts.index.astype("str").str.fullmatch(cells.INTEGER)
     odd = ~integers & (counts[integers].sum() > 0.9 * counts.sum())
-    table.refuse(
-        chosen.isin(counts.index[odd | (counts < counts.mean() / _SLIP)]),
-        name,
-        "is hardly ever chosen, and may be a slip. Correct it, or list it in missed if it means no "
-        f"response. {otherwise}",
-    )
+    slips = chosen.isin(counts.index[odd | (counts < counts.mean() / _SLIP)])
+    fix = f"Correct it, or list it in missed if it means no response. {otherwise}"
+    table.refuse(slips, name, f"is hardly ever chosen, and may be a slip. {fix}")
 
 
 def _sign_of_code(label: str, chosen: cells.Labels, reward: np.ndarray, rare: bool) -> str:
@@ -63,9 +58,8 @@ def _sign_of_code(label: str, chosen: cells.Labels, reward: np.ndarray, rare: bo
     adjacent = (number + 1 if number <= 0 else number - 1) in series
     known = ~np.isnan(reward)
     paid, rest = reward[known & (chosen == label)], known & (chosen != label)
-    if len(paid) and (
-        np.ptp(paid) or (paid[0] > max(0, reward[known].min()) and paid[0] != number)
-    ):
+    nothing = max(0, reward[known].min(initial=np.inf))
+    if len(paid) and (np.ptp(paid) or (paid[0] > nothing and paid[0] != number)):
         # A task may choose at random for someone who is too slow, and record the outcome.
         apart = (rare and number < 0) if adjacent else (np.diff(series) == 1).all()
         return "stands apart from the other choices" if apart else ""

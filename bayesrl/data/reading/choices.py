@@ -1,7 +1,7 @@
 """What was offered and what was chosen."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ _NO_RESPONSE = "If it means no response, list it in missed."
 def map_choices(table: Table) -> None:
     """Map the choice, and the offer as labels joined by bars with a place for each column."""
     name, layout = table.roles["choice"][0], table.layout
-    _check_count(table, len(cells.labels(table.frame[name].iloc[:20_000]).categories) - 1)
+    _check_count(table, table.frame[name].take(table.rows[:20_000]).nunique())
     table.check_codes("offered")
 
     def slots(*texts: str) -> str:
@@ -30,10 +30,10 @@ def map_choices(table: Table) -> None:
             parts = [x if x in layout.options or not cells.is_missing(x) else "" for x in parts]
         return "|".join(parts) if any(parts) else ""
 
-    if columns := table.labels_of("offered"):
-        if any((offered := cells.relabel(slots, *columns)).categories):
-            table.mapped["offered"] = offered
-    stated, placed = _stated_options(table), np.full(len(table.frame), bool(layout.positions))
+    columns = table.labels_of("offered")
+    if columns and any((offered := cells.relabel(slots, *columns)).categories):
+        table.mapped["offered"] = offered
+    stated, placed = _stated_options(table), np.full(len(table.rows), bool(layout.positions))
     if layout.positions_where:
         placed = rows_where(table, layout.positions_where, "A choice is a screen position")
     chosen = _responses(table, placed, {*stated, *_on_offer(table), *layout.positions})
@@ -57,23 +57,18 @@ def list_options(table: Table) -> list[str]:
     if (offered := table.mapped.get("offered")) is not None:
         stray = cells.where(lambda x: stated and set(x.split("|")) - {"", *stated}, offered)
         table.refuse(stray, table.roles["offered"][0], f"names an option that {problem}")
-        stray = cells.where(
-            lambda x, offer: x and offer and x not in offer.split("|"), chosen, offered
-        )
-        table.refuse(
-            stray,
-            name,
+        stray = cells.where(lambda x, s: x and s and x not in s.split("|"), chosen, offered)
+        problem = (
             f"was not on offer ({offered[stray.argmax()]}). {_NO_RESPONSE} If choices are screen "
             'positions, list them in the order of the offer, as in positions = ["left", "right"]. '
-            'If offers are coded, give each its "A|B" in codes.offered.',
+            'If offers are coded, give each its "A|B" in codes.offered.'
         )
+        table.refuse(stray, name, problem)
     elif not stated:
         options |= _unchosen(table, sorted(options, key=natural_key))
     if len(options) < 2:
-        raise table.error(
-            f"column {name!r} names only one option, {options.pop()!r}. List them all, as in "
-            'options = ["A", "B"].'
-        )
+        fix = 'List them all, as in options = ["A", "B"].'
+        raise table.error(f"column {name!r} names only one option, {options.pop()!r}. {fix}")
     return sorted(options, key=natural_key)
 
 
@@ -84,10 +79,8 @@ def outcome_columns(table: Table, options: list[str]) -> dict[str, str]:
     for name in table.unread:
         if match := re.fullmatch(r"reward[_ ](.+)", name, re.IGNORECASE):
             label = cells.plain_number(match[1])
-            if match[1] in options:
-                found[match[1]] = name
-            else:
-                found.setdefault(spellings.get(cells.match_key(label), label), name)
+            label = label if label in options else spellings.get(cells.match_key(label), label)
+            found.setdefault(label, name)
     return found
 
 
@@ -120,9 +113,7 @@ def _responses(table: Table, placed: np.ndarray, options: set[str]) -> cells.Lab
     name, layout = table.roles["choice"][0], table.layout
     raw, labels = table.labels(name), table.labels(name, "choice")
     if layout.positions_where:  # the codes then name options, and do not apply to positions
-        labels = cells.relabel(
-            str.__add__, cells.blanked(labels, placed), cells.blanked(raw, ~placed)
-        )
+        labels = cells.relabel(lambda x, spelt, here: spelt if here else x, labels, raw, placed)
     table.check_codes("choice", ~placed if layout.positions_where else True)
     several = cells.where(lambda label: "|" in cells.unlisted(label) and "|" not in label, labels)
     if several.any():
@@ -130,16 +121,14 @@ def _responses(table: Table, placed: np.ndarray, options: set[str]) -> cells.Lab
             f"Read as missed: {count(several.sum(), 'row')} with several keys in {name!r}, such as "
             f"{raw[several][0]}. To count one of the keys, translate the lists in codes.choice."
         )
-    coded = set(map(cells.match_key, layout.missed))
-    labels = cells.blanked(
-        labels, several | cells.where(lambda x: cells.match_key(x) in coded, raw)
-    )
-    labels = cells.relabel(lambda label: cells.plain_number(cells.unlisted(label)), labels)
+    codes = set(map(cells.match_key, layout.missed))
+    missed = several | cells.where(lambda label: cells.match_key(label) in codes, raw)
+    labels = cells.relabel(lambda x, blank: "" if blank else cells.unlisted(x), labels, missed)
     blanks = [x for x in labels.categories if x and cells.is_missing(x) and x not in options]
     blanks = [x for x in blanks if options or not _is_key(table, labels, x)]
     if unusual := [x for x in blanks if cells.match_key(x) not in cells.MISSING]:
         table.notes.append(f"A choice of {listing(unusual)} is missed, unless listed in options.")
-    return cells.renamed(labels, dict.fromkeys(blanks, ""))
+    return cells.relabel(lambda label: "" if label in blanks else cells.plain_number(label), labels)
 
 
 def _is_key(table: Table, labels: cells.Labels, label: str) -> bool:
@@ -147,7 +136,7 @@ def _is_key(table: Table, labels: cells.Labels, label: str) -> bool:
     others = [x for x in labels.categories if not cells.is_missing(x)]
     if len(label) > 1 or not all(len(x) == 1 and not x.isdigit() for x in others):
         return False
-    paid = [table.numbers(x, role) for role in PAYING for x in table.roles.get(role, [])]
+    paid = [table.numbers(x, role) for role in PAYING for x in table.columns(role)]
     return any(pd.Series(values[labels == label]).nunique() > 1 for values in paid)
 
 
@@ -157,35 +146,32 @@ def _from_positions(table: Table, responses: cells.Labels, placed: np.ndarray) -
     if "offered" not in table.mapped or not positions:
         raise DataError("Choices that are positions need both positions and columns.offered.")
 
-    def option(label: str, position: str, offer: str) -> str:
+    def option(label: str, offer: str, is_position: bool) -> str:
         places = dict(zip(map(cells.match_key, positions), offer.split("|"), strict=False))
-        return places.get(cells.match_key(position), "") if position else label
+        return places.get(cells.match_key(label), "") if is_position and label else label
 
-    parts = cells.blanked(responses, placed), cells.blanked(responses, ~placed)
-    chosen = cells.relabel(option, *parts, table.mapped["offered"])
-    table.refuse(
-        (chosen == "") & (responses != ""),
-        table.roles["choice"][0],
-        f"is not the position of an offered option (positions: {listing(positions)}). {_NO_RESPONSE}",
-    )
+    chosen = cells.relabel(option, responses, table.mapped["offered"], placed)
+    problem = f"is not the position of an offered option ({listing(positions)}). {_NO_RESPONSE}"
+    table.refuse((chosen == "") & (responses != ""), table.roles["choice"][0], problem)
     return chosen
 
 
 def _merge_cases(table: Table, stated: list[str]) -> None:
     """Respell an option that is in a stray case, unless two such are ever listed together."""
     columns = {role: table.mapped[role] for role in ("choice", "offered") if role in table.mapped}
-    counts: Counter[str] = Counter()
-    for text, n in (x for column in columns.values() for x in cells.tally(column).items()):
-        counts.update(dict.fromkeys(text.split("|"), n))
-    merged = cells.stray_cases({**counts, **dict.fromkeys(stated, np.inf)})
-    offers = [text.split("|") for text in columns["offered"].categories] if len(columns) > 1 else []
-    apart = any(len({x.casefold() for x in s}) < len(set(s)) for s in [stated, *offers])
-    if merged and not apart and not table.layout.match_case:
-        table.note_merged(merged, "the options")
-        for role, column in columns.items():
-            table.mapped[role] = cells.relabel(
-                lambda text: "|".join(merged.get(x, x) for x in text.split("|")), column
-            )
+    sets = [(text.split("|"), n) for x in columns.values() for text, n in cells.tally(x).items()]
+    counts: dict[str, float] = defaultdict(float)
+    for options, n in [*sets, (stated, np.inf)]:
+        if len(set(map(str.casefold, options))) < len(set(options)):
+            return
+        for option in options:
+            counts[option] += n
+    merged = table.stray_cases(counts, "the options")
+
+    def respelt(text: str) -> str:
+        return "|".join(merged.get(option, option) for option in text.split("|"))
+
+    table.mapped |= {role: cells.relabel(respelt, column) for role, column in columns.items()}
 
 
 def _unchosen(table: Table, chosen: list[str]) -> set[str]:
@@ -205,9 +191,7 @@ def _unchosen(table: Table, chosen: list[str]) -> set[str]:
             f'choices, match them as in columns.reward_{lacking[0]} = "...".'
         )
     if extra:
-        table.notes.append(
-            f"No one chose {listing(extra)}, taken for an option because of {names}."
-        )
+        table.notes.append(f"No one chose {listing(extra)}, an option because of {names}.")
     return set(extra)
 
 

@@ -44,7 +44,7 @@ SPELLINGS = {
 ID_NAMES = [key for tier in SPELLINGS["subject"] for key in tier]
 BLOCKS = [*_numbered("visit", "day", "session", "run", "game", "block"), "blocklabel"]
 _ROLES = [*SPELLINGS, "block", "outcomes", "forgone", "forced"]
-_ROLES += ["state", "stage", "first_choice", "multiplier"]
+_ROLES += ["state", "stage", "first_choice", "multiplier", "rt"]
 PAYING = ("reward", "gain", "loss", "outcomes")  # the roles that can give a reward
 _SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block"}
 _SEVERAL |= {"outcomes", "forgone"}
@@ -88,9 +88,7 @@ def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
         if role in Layout.model_fields:
             raise DataError(f"{role} is a setting of its own. Move it up, to just below [data].")
         if role not in _ROLES and not role.startswith("reward_"):
-            raise DataError(
-                f"{role!r} is not a role that a column can have. {suggest(role, _ROLES, 'roles')}"
-            )
+            raise DataError(f"{role!r} is not a role. {suggest(role, _ROLES, 'roles')}")
     for role, wanted in layout.columns.items():
         roles[role] = [find_column(names, name, origin) for name in wanted if name != ""]
         if len(roles[role]) > 1 and role not in _SEVERAL:
@@ -103,23 +101,17 @@ def find_roles(names: Sequence[str], layout: Layout, origin: str) -> Roles:
     for role, (usual, fallback) in SPELLINGS.items():
         if role in roles or (role in ("gain", "loss") and roles.get("reward")):
             continue
-        found = spelt(usual)
-        if role == "reward":
-            in_parts = spelt(SPELLINGS["gain"][0]) and spelt(SPELLINGS["loss"][0])
-            stated = roles.get("gain") or roles.get("loss")
-            if stated or (not found and (in_parts or "outcomes" in roles)):
-                continue
-            if not found and spelt(["gain"]):
-                continue
-        else:
-            found = spelt([role]) or found
+        found = spelt(usual) if role == "reward" else spelt([role]) or spelt(usual)
+        gain, loss = (spelt(SPELLINGS[part][0]) for part in ("gain", "loss"))
+        in_parts = not found and ((gain and loss) or "outcomes" in roles or spelt(["gain"]))
+        if role == "reward" and (in_parts or roles.get("gain") or roles.get("loss")):
+            continue
         # A trial_id is often an item's number, so any other name outranks it.
         found = found or spelt([key for key in fallback if key != "trialid"]) or spelt(fallback)
         if len(found) > 1 and role != "reward":  # rival rewards are compared by their values
             raise rival_error(origin, role, found)
         roles[role] = found
-    blocks = [name for key in BLOCKS for name in names if name_key(name) == key]
-    roles.setdefault("block", blocks)
+    roles.setdefault("block", [name for key in BLOCKS for name in names if name_key(name) == key])
     return {role: columns for role, columns in roles.items() if columns}
 
 

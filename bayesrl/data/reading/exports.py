@@ -9,20 +9,19 @@ import numpy as np
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import name_key
+from bayesrl.data.reading.layout import Layout
 from bayesrl.data.reading.table import Table
-
-type Numbers = Callable[[str], np.ndarray]
 
 
 class Export(NamedTuple):
-    """A kind of table. Columns are given as patterns for their `name_key`."""
+    """A kind of table. Columns are given as patterns for `named`."""
 
     name: str
     marks: tuple[str, ...]  # the columns by which it is known
     unless: str = ""  # a column that shows it to be something else
     fits: Callable[[Table], bool] = lambda table: True
     settings: dict[str, Any] = {}  # noqa: RUF012
-    derived: Callable[[Numbers], dict[str, np.ndarray]] = lambda column: {}
+    derived: Callable[[Callable[[str], np.ndarray]], dict[str, Any]] = lambda of: {}
     subject: str = ""  # where no column has a usual name
     choice: str = ""
     rt: str = ""
@@ -32,20 +31,16 @@ class Export(NamedTuple):
 
 def _is_selection(table: Table) -> bool:
     """Tell whether type holds pairs such as 12, and choice holds 1 and 0."""
-    layout, names = table.layout, {name_key(name): name for name in table.frame}
-    pairs, choices = (
-        set(map(cells.match_key, table.labels(names[key]).categories)) - {key, ""}
-        for key in ("type", "choice")
-    )
-    answers = choices - cells.MISSING_OR_LEVEL - set(map(cells.match_key, layout.missed))
-    stated = layout.options or {"offered", "choice"} & layout.codes.keys()
+    labels = (table.labels(named(table, key)[0]).categories for key in ("type", "choice"))
+    pairs, choices = (set(map(cells.match_key, x)) - {"type", "choice", ""} for x in labels)
+    answers = choices - cells.MISSING_OR_LEVEL - set(map(cells.match_key, table.layout.missed))
+    stated = table.layout.options or {"offered", "choice"} & table.layout.codes.keys()
     return bool(pairs) and pairs <= _PAIRS.keys() and answers <= {"0", "1"} and not stated
 
 
 _PAIRS = {a + b: f"{a}|{b}" for a, b in permutations("123456", 2)}
-_TAGS = r"(.*(task|screen|phase|part|stage|event|display|tag)|trial|zone|response)(type|name|id)"
-_TAGS += r"|.*(task|screen|phase|part|stage|event|display|tag)|type|name|label|(is)?practi[cs]e"
-PLAIN = Export("", ())
+_TAGS = r".*(task|screen|phase|part|stage|event|display|tag)(type|name|id)?|(is)?practi[cs]e"
+_TAGS += "|(trial|zone|response)?(type|name|label)"
 EXPORTS = (
     Export(
         "jsPsych's export",
@@ -66,14 +61,14 @@ EXPORTS = (
     Export(
         "PsychoPy's export",
         (".*this(rep|trial)?n", "expname|psychopyversion|.+keys"),
-        choice=".+(keys|clickedname)",
-        rt=".+(rt|time)",
+        choice=r".+\.(keys|clicked_name)",
+        rt=r".+\.(rt|time)",
         screens=".*thisn",
     ),
     Export(
         "OpenSesame's export",
         ("subjectnr", "responsetime.*|opensesameversion"),
-        choice="response(?!time).+",
+        choice="response_(?!time).+",
         rt="responsetime.*",
         screens="practice",
     ),
@@ -82,59 +77,46 @@ EXPORTS = (
         "hBayesDM's go/no-go layout: cue is the state, and keyPressed 1 is go and 0 is nogo",
         ("cue", "keypressed", "outcome"),
         settings={
-            "columns": {"choice": ["keypressed"], "state": ["cue"], "reward": ["outcome"]},
+            "columns": {"choice": "keypressed", "state": "cue", "reward": "outcome"},
             "codes": {"choice": {"1": "go", "0": "nogo"}},
         },
     ),
     Export(
-        "hBayesDM's two-step layout: second choices 1 and 2 are in the first state, and 3 and 4 in "
-        "the second",
+        "hBayesDM's two-step layout: second choices 1 and 2 are in state 1, and 3 and 4 in state 2",
         ("level1choice", "level2choice"),
         unless="state2",
-        settings={
-            "columns": {
-                "first_choice": ["level1choice"],
-                "choice": ["level2choice"],
-                "state": ["state2"],
-            }
-        },
-        derived=lambda column: {"state2": np.ceil(column("level2choice") / 2)},
+        derived=lambda of: {"state2": np.ceil(of("level2choice") / 2)},
     ),
     Export(
-        "hBayesDM's aversive learning layout: outcome 1 is a punishment, so its reward is -1, and "
-        "the two sizes are the options' stakes",
+        "hBayesDM's alt layout: outcome 1 is a reward of -1, and the sizes are the options' stakes",
         ("outcome", "bluepunish", "orangepunish"),
         unless="reward|stake[12]",
-        settings={"columns": {"reward": ["reward"], "loss": [""]}},
-        derived=lambda column: {
-            "reward": 0 - column("outcome"),
-            "stake_1": column("bluepunish"),
-            "stake_2": column("orangepunish"),
+        settings={"columns": {"reward": "reward", "loss": ""}},
+        derived=lambda of: {
+            "reward": 0 - of("outcome"),
+            "stake_1": of("bluepunish"),
+            "stake_2": of("orangepunish"),
         },
     ),
     Export(
         "hBayesDM's HGF layout: y is the choice, which is rewarded when it equals u",
         ("trialnum", "u", "y"),
         unless="reward",
-        settings={"columns": {"choice": ["y"], "reward": ["reward"]}, "missed": ["-1"]},
-        derived=lambda column: {
-            "reward": np.where(column("u") >= 0, column("u") == column("y"), np.nan)
-        },
+        settings={"columns": {"choice": "y", "reward": "reward", "state": ""}, "missed": ["-1"]},
+        derived=lambda of: {"reward": np.where(of("u") >= 0, of("u") == of("y"), np.nan)},
     ),
     Export(
-        "hBayesDM's probabilistic selection with response times layout: cond is the pair, and "
-        "feedback is the reward",
+        "hBayesDM's pstRT layout: cond is the pair, and feedback is the reward",
         ("iter", "cond", "prob", "choice", "feedback"),
-        settings={"columns": {"state": ["cond"], "reward": ["feedback"], "feedback": [""]}},
+        settings={"columns": {"state": "cond", "reward": "feedback", "feedback": ""}},
     ),
     Export(
-        "hBayesDM's probabilistic selection layout: type 12 offers options 1 and 2, and choice 1 "
-        "is the first of them and 0 the second",
+        "hBayesDM's pst layout: type 12 offers options 1 and 2, and choice 1 is the first of them",
         ("type", "choice"),
         unless="offered",
         fits=_is_selection,
         settings={
-            "columns": {"offered": ["type"], "choice": ["choice"]},
+            "columns": {"offered": "type", "choice": "choice"},
             "codes": {"offered": _PAIRS},
             "positions": ["1", "0"],
         },
@@ -143,24 +125,31 @@ EXPORTS = (
 
 
 def named(table: Table, pattern: str) -> list[str]:
-    """Return the columns whose `name_key` matches a pattern."""
-    return [name for name in table.frame if pattern and re.fullmatch(pattern, name_key(name))]
+    """Return the columns that match a pattern by their name or its `name_key`."""
+    matches = re.compile(pattern or "(?!)", re.IGNORECASE).fullmatch
+    return [name for name in table.frame if matches(name) or matches(name_key(name))]
 
 
-def apply_export(table: Table) -> Export:
-    """Add the settings and columns of the table's kind, unless the user's say otherwise."""
+def find_export(table: Table) -> Export:
+    """Recognise the table's kind, unless the user's settings give its columns other roles."""
     for export in EXPORTS:
         overruled = table.layout.columns.keys() & export.settings.get("columns", {})
         marked = all(named(table, mark) for mark in export.marks)
         if marked and not overruled and not named(table, export.unless) and export.fits(table):
-            break
-    else:
-        return PLAIN
-    table.notes.append(f"Read as {export.name}.")
+            return export
+    return Export("", ())
+
+
+def apply_export(table: Table, export: Export) -> None:
+    """Add an export's columns, and its settings beneath the user's."""
+    if export.name:
+        table.notes.append(f"Read as {export.name}.")
+    for name in named(table, export.choice) if export.shares_responses else []:
+        table.add(name, table.frame[name].replace(" ", "space"))  # or that key would be a blank
     for name, values in export.derived(lambda key: table.numbers(named(table, key)[0])).items():
         table.add(name, values)
-    for key, value in export.settings.items():
-        own = getattr(table.layout, key)
+    implied = Layout(**export.settings)
+    for key in export.settings:
+        own, value = getattr(table.layout, key), getattr(implied, key)
         merged = value | own if isinstance(value, dict) else own or value
         table.layout = table.layout.model_copy(update={key: merged})
-    return export

@@ -1,7 +1,8 @@
 """The settings' tests on rows, and leaving out the rows that are not trials."""
 
+from collections.abc import Collection
+
 import numpy as np
-import pandas as pd
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import find_column
@@ -16,8 +17,11 @@ def select_rows(table: Table, export: Export) -> None:
     """Leave out the rows that the settings exclude, and those that are evidently no trials."""
     layout, (subject, choice) = table.layout, (table.roles[x][0] for x in ("subject", "choice"))
 
-    def holds(name: str, *texts: str) -> np.ndarray:
-        return cells.where(lambda label: label.casefold() in texts, table.labels(name))
+    def holds(ids: Collection[str], choices: Collection[str] = ()) -> np.ndarray:
+        rows = cells.where(lambda x: x.casefold() in ids, table.labels(subject))
+        if choices and rows.any():
+            rows &= cells.where(lambda x: x.casefold() in choices, table.labels(choice))
+        return rows
 
     # All the tests see every row, so that one which matches nothing can be told from the rest.
     unwanted = {
@@ -26,30 +30,23 @@ def select_rows(table: Table, export: Export) -> None:
     }
     for tests in [*({name: test} for name, test in layout.drop.items()), *layout.drop_where]:
         unwanted[f"where {_describe(tests)}"] = _matching(table, tests)
-    no_one = holds(subject, *cells.MISSING) & holds(choice, *cells.MISSING) & ~holds(subject, "na")
-    unwanted |= {
-        "with the header again": holds(subject, subject.casefold())
-        & holds(choice, choice.casefold()),
-        "with neither a subject nor a choice": no_one,
-        "of totals": holds(subject, "total"),
-    }
-    if export.screens and (kept := ~np.any(list(unwanted.values()), axis=0)).any():
-        named = [_column(table, x) for x, test in layout.keep.items() if isinstance(test, list)]
-        unwanted["of screens that are not trials"] = other_screens(table, export, kept, named)
-    positions = table.frame.index
+    unwanted["with the header again"] = holds([subject.casefold()], [choice.casefold()])
+    unwanted["with neither a subject nor a choice"] = holds(cells.MISSING - {"na"}, cells.MISSING)
+    unwanted["of totals"] = holds(["total"])
+    if export.screens:
+        kept = ~np.any([*unwanted.values()], axis=0)
+        stated = {_column(table, name): test for name, test in layout.keep.items()}
+        unwanted["of screens that are not trials"] = other_screens(table, export, kept, stated)
     for reason, mask in unwanted.items():
-        if mask.any():
-            table.leave_out(pd.Series(mask, positions)[table.frame.index].to_numpy(), reason)
+        table.leave_out(mask[table.rows], reason)
 
 
 def rows_where(table: Table, entries: list[Tests], meaning: str) -> np.ndarray:
     """Mark the rows that pass all the tests of any entry, and note what that means for them."""
-    marked = np.zeros(len(table.frame), bool)
+    marked = np.zeros(len(table.rows), bool)
     for tests in entries:
         marked |= (rows := _matching(table, tests))
-        table.notes.append(
-            f"{meaning} on the {count(rows.sum(), 'trial')} where {_describe(tests)}."
-        )
+        table.notes.append(f"{meaning} on {count(rows.sum(), 'trial')} where {_describe(tests)}.")
     return marked
 
 
@@ -61,7 +58,7 @@ def _column(table: Table, wanted: str) -> str:
 
 
 def _matching(table: Table, tests: Tests) -> np.ndarray:
-    passed = np.ones(len(table.frame), bool)
+    passed = np.ones(len(table.rows), bool)
     for wanted, test in tests.items():
         if isinstance(test, Range):
             values = table.numbers(_column(table, wanted), wanted)

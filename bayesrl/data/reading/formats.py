@@ -1,22 +1,19 @@
 """One file, in any format, as a table of raw cells."""
 
-import bz2
-import gzip
 import importlib
 import io
 import json
-import lzma
-import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import ModuleType
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from xopen import xopen
 
 from bayesrl.data.dtypes import as_text, simplified
 from bayesrl.data.limits import MAX_BYTES, check_rows
@@ -26,7 +23,7 @@ from bayesrl.data.reading.matlab import read_matlab
 from bayesrl.data.reading.text import HEAD_ROWS, decode, find_header, read_text
 from bayesrl.errors import DataError
 
-_SPACE = re.compile(r"\s*")
+_PACKED = (".gz", ".bz2", ".xz", ".zst")
 
 
 def read_file(path: Path, layout: Layout) -> pd.DataFrame:
@@ -37,7 +34,8 @@ def read_file(path: Path, layout: Layout) -> pd.DataFrame:
     """
     try:
         data, suffix = _unpack(path)
-        frame = _READERS.get(suffix, read_text)(data, layout)
+        is_json = data.startswith((b"[{", b'{"'))  # servers save it as .txt too
+        frame = (_json if is_json else _READERS.get(suffix, read_text))(data, layout)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
     except Exception as error:  # each library has errors of its own for a damaged file
@@ -46,7 +44,7 @@ def read_file(path: Path, layout: Layout) -> pd.DataFrame:
             f"{path} cannot be read ({reason}). Check that it is whole and that its extension "
             "matches its format."
         ) from error
-    if 0 in frame.index:
+    if 0 in frame.index:  # people count rows from 1
         frame.index += 1
     stated = layout.header if isinstance(layout.header, list) else None
     names = stated or frame.attrs.pop("names", list(frame))
@@ -63,6 +61,9 @@ def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
     given = [as_text(name) for name in names] + [""] * frame.shape[1]
     kept: dict[str, pd.Series] = {}
     for i, column in enumerate(simplified(raw) for _, raw in frame.items()):
+        if column.dtype == object:  # it may hold lists, or 1 beside True
+            spelt = column.map(lambda x: x if isinstance(x, str) else as_text(x), "ignore")
+            column = spelt.astype(object)
         name = given[i] or f"column_{i + 1}"
         while name in kept:
             name += "_"
@@ -77,34 +78,28 @@ def tidy(frame: pd.DataFrame, names: Iterable[object]) -> pd.DataFrame:
 
 
 def _blank(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "O":
-        return (column.isna() | (column.astype("str").str.strip() == "")).to_numpy()
-    return column.isna().to_numpy()
+    spaces = column.astype("str").str.strip() == "" if column.dtype.kind == "O" else False
+    return (column.isna() | spaces).to_numpy()
 
 
 def _unpack(path: Path) -> tuple[bytes, str]:
     """Return a file's uncompressed bytes and the extension of what they hold."""
     inner, suffix = Path(path.stem), path.suffix.lower()
-    _check_size(path.stat().st_size)
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
             inside = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
             if len(inside) != 1:
                 raise DataError(f"it holds {len(inside)} files. Unpack it and give the folder.")
             inner, stream = Path(inside[0]), archive.open(inside[0])
-    elif suffix in _UNPACKERS:
-        stream = _UNPACKERS[suffix](str(path))
+    elif suffix in _PACKED:
+        stream = xopen(path, "rb", threads=0)
     else:
-        return path.read_bytes(), suffix
-    with stream, io.BytesIO() as unpacked:
-        while unpacked.write(stream.read(1 << 24)):
-            _check_size(unpacked.tell())
-        return unpacked.getvalue(), inner.suffix.lower()
-
-
-def _check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise DataError(f"it is over the limit of {MAX_BYTES:,} bytes. Export fewer columns.")
+        inner, stream = path, path.open("rb")
+    with stream, io.BytesIO() as data:
+        while max(data.tell(), path.stat().st_size) <= MAX_BYTES:
+            if not data.write(stream.read(1 << 26)):
+                return data.getvalue(), inner.suffix.lower()
+    raise DataError(f"it is over the limit of {MAX_BYTES:,} bytes. Export fewer columns.")
 
 
 def _extra(module: str, extra: str) -> ModuleType:
@@ -145,7 +140,7 @@ def _json(data: bytes, layout: Layout) -> pd.DataFrame:
     while at < len(text):
         document, end = decoder.raw_decode(text, at)
         documents.append(document)
-        at = _SPACE.match(text, end).end()  # type: ignore[union-attr]
+        at = next((i for i in range(end, len(text)) if not text[i].isspace()), len(text))
     records = [record for document in documents for record in _records(document)]
     if not all(isinstance(record, dict) for record in records):
         raise DataError('it must hold an object for each trial, as in [{"subject": 1, ...}, ...].')
@@ -165,28 +160,18 @@ def _records(document: Any) -> list[Any]:
     return [document] if scalars else pd.DataFrame(document, dtype=object).to_dict("records")
 
 
-def _parquet(data: bytes, layout: Layout) -> pd.DataFrame:
-    from pyarrow import parquet
+def _arrow(data: bytes, layout: Layout) -> pd.DataFrame:
+    from pyarrow import dataset
 
-    file = parquet.ParquetFile(pa.py_buffer(data))
-    check_rows(file.metadata.num_rows)
-    return _from_arrow(file.read())
-
-
-def _feather(data: bytes, layout: Layout) -> pd.DataFrame:
-    return _from_arrow(pa.ipc.open_file(data).read_all())
-
-
-def _from_arrow(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(ignore_metadata=True).drop(columns="__index_level_0__", errors="ignore")
+    kind = dataset.ParquetFileFormat if data.startswith(b"PAR1") else dataset.IpcFileFormat
+    file = kind().make_fragment(pa.py_buffer(data))
+    check_rows(file.count_rows())
+    frame = file.to_table().to_pandas(ignore_metadata=True)
+    return frame.drop(columns="__index_level_0__", errors="ignore")
 
 
 def _spss(data: bytes, layout: Layout) -> pd.DataFrame:
     return _extra("pyreadstat", "spss").read_sav(io.BytesIO(data), encoding=layout.encoding)[0]
-
-
-def _stata(data: bytes, layout: Layout) -> pd.DataFrame:
-    return pd.read_stata(io.BytesIO(data), convert_categoricals=False)
 
 
 def _rds(data: bytes, layout: Layout) -> pd.DataFrame:
@@ -200,21 +185,14 @@ def _rds(data: bytes, layout: Layout) -> pd.DataFrame:
     return found.reset_index(drop=True)
 
 
-_UNPACKERS: dict[str, Callable[[str], IO[bytes] | Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
-}
 _READERS: dict[str, Callable[[bytes, Layout], pd.DataFrame]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt", ".dat", ".tab"], read_text),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _excel),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], _json),
-    **dict.fromkeys([".parquet", ".pq"], _parquet),
+    **dict.fromkeys([".parquet", ".pq", ".feather", ".arrow"], _arrow),
     **dict.fromkeys([".sav", ".zsav"], _spss),
-    **dict.fromkeys([".feather", ".arrow"], _feather),
-    ".dta": _stata,
+    ".dta": lambda data, layout: pd.read_stata(io.BytesIO(data), convert_categoricals=False),
     ".rds": _rds,
     ".mat": read_matlab,
 }
-EXTENSIONS = {*_READERS, *_UNPACKERS, ".zip"}
+EXTENSIONS = {*_READERS, *_PACKED, ".zip"}

@@ -28,29 +28,35 @@ def assign_roles(table: Table, export: Export) -> None:
             if len(found) > 1:
                 raise rival_error(str(table), role, found)
             roles[role] = found
-    one_session = export.screens and table.sources[0].path
+    one_session = export.shares_responses and table.sources[0].path
     if "subject" not in roles and (len(table.sources) > 1 or one_session):
         table.add("subject", table.labels(FILE))
         roles["subject"] = ["subject"]
         table.notes.append("Each file is one subject, who is named after it.")
-    stated = [
-        role for role in ("offered", "episode") if role in roles.keys() & table.layout.columns
-    ]
+    stated = roles.keys() & table.layout.columns.keys() & {"offered", "episode"}
     for role in ("subject", "choice", next((x for x in PAYING if x in roles), "reward"), *stated):
         _require(table, role)
-    times, component = named(table, export.rt), _MEASURES.sub("", name_key(roles["choice"][0]))
-    own = [name for name in times if _MEASURES.sub("", name_key(name)) == component]
-    if len(times := own or _on_trials(table, times)) == 1 and not named(table, "rt"):
-        first = cells.relabel(lambda x: cells.unlisted(x).split("|")[0], table.labels(times[0]))
-        table.add("rt", cells.numbers(pd.Series(first), table.marks)[0])
+    _name_times(table, export)
+
+
+def _name_times(table: Table, export: Export) -> None:
+    """Copy the stated response times to rt, or else those that the export has for the choice."""
+    times, choice = named(table, export.rt), table.roles["choice"][0]
+    own = [x for x in times if len({_MEASURES.sub("", name_key(y)) for y in (x, choice)}) == 1]
+    times = [] if named(table, "rt") else own or _on_trials(table, times)
+    times = table.columns("rt") if "rt" in table.layout.columns else times
+    if len(times) == 1 and times != ["rt"]:
+        if "rt" in table.frame:
+            table.add("original_rt", table.frame["rt"])
+        # Of a list of times, one for each key, the first is the response's.
+        table.add("rt", table.frame[times[0]].replace(r"^\[([^,\]]*).*", r"\1", regex=True))
 
 
 def _on_trials(table: Table, names: list[str]) -> list[str]:
     """Of several columns, keep those that are filled on most of the rows that have a reward."""
-    if len(names) < 2 or not (paid := filled(table, *PAYING)).any():
+    if len(names) < 2 or not (paid := filled(table, table.columns(*PAYING))).any():
         return names
-    blank = {name: cells.where(cells.is_missing, table.labels(name)) for name in names}
-    return [name for name in names if blank[name][paid].mean() < 0.5] or names
+    return [name for name in names if filled(table, [name])[paid].mean() > 0.5] or names
 
 
 def _require(table: Table, role: str) -> None:
@@ -62,19 +68,20 @@ def _require(table: Table, role: str) -> None:
         if source.columns[:1] == ["column_1"] and "column_2" in source.columns:
             fix = 'Name the columns in order, as in header = ["subject", "choice", "reward"].'
         raise DataError(
-            f"{source} has no {role} column. Its columns are "
+            f"{source.name} has no {role} column. Its columns are "
             f"{listing([repr(name[:40]) for name in source.columns], 30)}. {fix}"
         )
 
 
 def settle_guesses(table: Table) -> None:
     """Check the doubtful roles against the rows that are trials, and note the guesses that hold."""
-    if "reward" not in table.layout.columns and len(table.roles.get("reward", [])) > 1:
+    if "reward" not in table.layout.columns and table.columns("reward")[1:]:
         _choose_reward(table, table.roles["reward"])
-    if name := table.guessed("experiment", "exp"):
-        _settle_exp(table, name)
-    if name := table.guessed("trial", "trialid"):
-        _settle_trial_id(table, name)
+    for role, key, holds in [("experiment", "exp", _is_experiment), ("trial", "trialid", _counts)]:
+        for name in [] if role in table.layout.columns else table.columns(role):
+            if name_key(name) == key and not holds(table, name):
+                del table.roles[role]
+                table.notes.append(f"By its values, column {name!r} is not the {role}.")
     guessed = [
         f"{names[0]!r} as the {role}"
         for role, names in table.roles.items()
@@ -94,44 +101,32 @@ def _choose_reward(table: Table, found: list[str]) -> None:
     table.roles["reward"] = numeric[:1]
 
 
-def _settle_exp(table: Table, name: str) -> None:
-    """Keep a column named exp as the experiment unless it varies within what is one person."""
+def _is_experiment(table: Table, name: str) -> bool:
+    """Tell whether a column named exp is the experiment, or varies within what is one person."""
     ids, exp = cells.joint(*table.labels_of("subject")), table.labels(name)
     together = changes(ids).sum() == cells.n_distinct(ids)
     stacked = not together and changes(exp).sum() == cells.n_distinct(exp)
-    if stacked or not cells.varies(exp, ids) or not cells.varies(exp, table.labels(FILE)):
-        return
-    one_person = together and changes(ids, exp).sum() > cells.n_distinct(ids, exp)
-    if "trial" in table.roles:
-        if cells.varies(exp, ids, *table.labels_of("episode", "phase", "block", "trial")):
-            return  # only exp tells some trials apart
-        one_person |= cells.n_distinct(ids, *table.labels_of("trial")) == len(ids)
-    if not one_person:
-        raise table.error(
-            f"column {name!r} changes within a subject. If it is the experiment, so that these are "
-            f'different people, set columns.experiment = "{name}". If it is something else, such '
-            'as experience, set columns.experiment = "".'
-        )
-    del table.roles["experiment"]
-    table.notes.append(f"Column {name!r} changes within subjects, so it is not the experiment.")
+    trial, periods = table.labels_of("trial"), table.labels_of("episode", "phase", "block")
+    tells_trials_apart = trial and cells.varies(exp, ids, *periods, *trial)
+    fixed = not cells.varies(exp, ids) or not cells.varies(exp, table.labels(FILE))
+    if stacked or tells_trials_apart or fixed:
+        return True
+    mixed = together and changes(ids, exp).sum() > cells.n_distinct(ids, exp)
+    if mixed or (trial and cells.n_distinct(ids, *trial) == len(ids)):
+        return False
+    sign = f"column {name!r} changes within a subject"
+    raise table.doubt("experiment", name, sign, "it is the experiment, and they are two people")
 
 
-def _settle_trial_id(table: Table, name: str) -> None:
-    """Keep a column named trial_id as the trial number only if it counts the rows upwards."""
+def _counts(table: Table, name: str) -> bool:
+    """Tell whether a column named trial_id counts the rows upwards, or numbers items."""
     values, person = table.numbers(name), cells.joint(*table.labels_of("experiment", "subject"))
-    if not np.isnan(values).any():
-        step = pd.Series(values).groupby(person).diff().to_numpy()
-        back = step <= 0
-        if (values[back] == values.min()).all() and back.sum() * 2 <= (step > 0).sum():
-            return
-        place = table.labels_of("episode", "phase", "block", "trial")
-        if cells.n_distinct(person, *place) == len(person):
-            raise table.error(
-                f"the rows are not in the order of column {name!r}. If it is the order of play, "
-                f'set columns.trial = "{name}". If it numbers items, and the rows are as they were '
-                'played, set columns.trial = "".'
-            )
-    del table.roles["trial"]
-    table.notes.append(
-        f"Column {name!r} does not count the trials, so they are in the rows' order."
-    )
+    if np.isnan(values).any():
+        return False
+    step = pd.Series(values).groupby(person).diff().to_numpy()
+    if (values[step <= 0] == values.min()).all() and (step <= 0).sum() * 2 <= (step > 0).sum():
+        return True
+    if cells.n_distinct(person, *table.labels_of("episode", "phase", "block", "trial")) < len(step):
+        return False
+    sign = f"the rows are not in the order of column {name!r}"
+    raise table.doubt("trial", name, sign, "it is the order of play")

@@ -1,8 +1,8 @@
-"""MATLAB files: a matrix or a table with a row a trial, or structs with a vector a field."""
+"""MATLAB files: a matrix with a row a trial, or structs with a vector a field."""
 
 import tempfile
-from collections import Counter
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -15,79 +15,56 @@ from bayesrl.errors import DataError
 
 def read_matlab(data: bytes, layout: Layout) -> pd.DataFrame:
     """Read the one variable that can hold trials, or the stated one."""
-    from matio import load_from_mat
+    from pymatreader import read_mat
 
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "data.mat")).write_bytes(data)
-        variables = load_from_mat(path)
-    found = {name: x for name, x in variables.items() if _structs(x) or _is_grid(x)}
-    if not found:
-        raise DataError("it holds no struct, table or numeric matrix. Save the trials as one.")
-    value = found[only(list(found), layout.variable, "variable")]
-    if isinstance(value, pd.DataFrame):
-        return value.reset_index(drop=True)
-    return (
-        _from_structs(structs, layout) if (structs := _structs(value)) else _matrix(value, layout)
-    )
-
-
-def _is_grid(value: Any) -> bool:
-    numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim == 2
-    return isinstance(value, pd.DataFrame) or (numeric and min(value.shape) > 1)
-
-
-def _structs(value: Any) -> list[np.void]:
-    """List the elements of a struct array, or of a cell array of structs."""
-    if not isinstance(value, np.ndarray) or not (value.dtype.names or value.dtype == object):
-        return []
-    elements = list(value.ravel("F"))
-    return elements if value.dtype.names else [x for cell in elements for x in _structs(cell)]
-
-
-def _matrix(matrix: np.ndarray, layout: Layout) -> pd.DataFrame:
-    rows, columns = matrix.shape
+        found = read_mat(path)
+    known, structs = known_names(layout), {name: _structs(x) for name, x in found.items()}
+    matrices = [name for name, x in found.items() if getattr(x, "ndim", 0) == 2]
+    # A struct without trials, such as one of settings, often lies beside a matrix.
+    usual = [name for name, x in structs.items() if x and len(known & {*map(name_key, x[0])}) > 1]
+    names = [] if layout.variable else sorted(matrices + usual)
+    if not (names := names or sorted(name for name in found if structs[name] or name in matrices)):
+        raise DataError("it holds no struct or matrix. Save a table with table2struct first.")
+    if people := structs[name := only(names, layout.variable, "variable")]:
+        frames = [_rows(x, known, i) for i, x in enumerate(people, 1 if people[1:] else 0)]
+        return pd.concat(frames, ignore_index=True)
+    rows, columns = found[name].shape
     named = len(layout.header) if isinstance(layout.header, list) else 0
     if rows < columns and named not in (rows, columns):
         raise DataError(
             f"its matrix has {rows} rows and {columns} columns, so it may be transposed. Give "
             "header a name for every column, or for every row if a column is a trial."
         )
-    frame = pd.DataFrame(matrix.T if named == rows < columns else matrix, dtype=float)
-    frame.attrs["names"] = []
-    return frame
+    frame = pd.DataFrame(found[name].T if named == rows < columns else found[name], dtype=float)
+    return frame.rename(columns=lambda _: "")
 
 
-def _from_structs(structs: list[np.void], layout: Layout) -> pd.DataFrame:
-    """Stack structs, each of which is a person, or a trial if it has no vector."""
-    people, known = [], known_names(layout)
-    for number, struct in enumerate(structs, 1):
-        fields = {name: _values(struct[name]) for name in struct.dtype.names or ()}
-        fields = {name: values for name, values in fields.items() if values.size}
-        roles = [values for name, values in fields.items() if name_key(name) in known]
-        lengths = Counter(len(x) for x in roles or fields.values() if len(x) > 1)
-        if roles and len(lengths) > 1:
-            sizes = ", ".join(f"{x} has {len(fields[x])}" for x in fields if name_key(x) in known)
-            raise DataError(f"in element {number}, {sizes} values. Give each a value a trial.")
-        length = max(lengths, key=lengths.__getitem__, default=min(1, len(fields)))
-        columns: dict[str, Any] = {}
-        if length > 1 and len(structs) > 1 and set(map(name_key, fields)).isdisjoint(ID_NAMES):
-            columns["subject"] = number
-        for name, values in fields.items():
-            values = values.T if len(values) != length else values
-            if values.size == 1 or values.shape == (length, 1):
-                columns[name] = np.broadcast_to(values.ravel(), length)
-            elif len(values) == length:  # a column for each option or stage
-                columns |= {f"{name}_{i}": column for i, column in enumerate(values.T, 1)}
-        people.append(pd.DataFrame(columns, range(length)))
-    return pd.concat(people, ignore_index=True)
+def _structs(value: Any) -> list[dict[str, Any]]:
+    """List the elements of a struct array, which comes as a list a field, or of a cell array."""
+    if not isinstance(value, dict):
+        return [x for cell in value for x in _structs(cell)] if isinstance(value, list) else []
+    if not all(isinstance(field, list) for field in value.values()):
+        return [value]
+    return [dict(zip(value, x, strict=True)) for x in zip(*value.values(), strict=True)]
 
 
-def _values(field: Any) -> np.ndarray:
-    """Give a field as a matrix, of one column if it is a vector; empty if it is nested."""
-    values = np.asarray(field)
-    if values.dtype.names or values.ndim > 2:
-        return np.empty((0, 0))
-    if values.dtype == object:  # a cell array
-        cells = [x.item() if x.size == 1 else None for x in map(np.asarray, values.ravel())]
-        values = np.array(cells, object).reshape(values.shape)
-    return values if values.ndim == 2 and len(values) > 1 else values.reshape(-1, 1)
+def _rows(struct: dict[str, Any], known: set[str], number: int) -> pd.DataFrame:
+    """Spread over rows a person, or a trial if it has no vector. A lone struct has `number` 0."""
+    fields = {name: np.array(struct[name], object) for name in sorted(struct)}
+    fields = {name: x for name, x in fields.items() if x.size and not _structs(struct[name])}
+    vectors = {name: len(x) for name, x in fields.items() if x.ndim == 1}
+    roles = {name: n for name, n in vectors.items() if name_key(name) in known}
+    if len(set(roles.values())) > 1:
+        raise DataError(f"in element {number or 1}, these fields differ in length: {roles}.")
+    length = mode((roles or vectors).values() or [min(1, len(fields))])
+    nameless = number and length > 1 and set(map(name_key, fields)).isdisjoint(ID_NAMES)
+    columns: dict[str, Any] = {"subject": number} if nameless else {}
+    for name, values in fields.items():
+        if values.ndim == 0 or values.shape == (length,):
+            columns[name] = np.broadcast_to(values, length)
+        elif values.ndim == 2 and length in values.shape:  # a column for each option or stage
+            parts = values.T if len(values) == length else values
+            columns |= {f"{name}_{i}": part for i, part in enumerate(parts, 1)}
+    return pd.DataFrame(columns, range(length))

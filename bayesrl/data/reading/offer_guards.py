@@ -46,9 +46,8 @@ def _by_name(table: Table, options: list[str]) -> Iterator[list[str]]:
         elif _OFFER.fullmatch(name_key(name)):
             groups[name].append(name)
     for names in (names for key, names in groups.items() if names[1:] or key == names[0]):
-        shown = cells.relabel(
-            lambda *xs: "|".join(xs) if all(xs) else "", *map(table.labels, names)
-        )
+        columns = map(table.labels, names)
+        shown = cells.relabel(lambda *parts: "|".join(parts) if all(parts) else "", *columns)
         sets = [frozenset(text.split("|")) for text in shown.categories if text]
         # A label that is the same on all of a person's trials, such as a dyad's, is not an offer.
         if sets[1:] and set(sets) != {frozenset(options)} and cells.varies(shown, table.person):
@@ -57,27 +56,18 @@ def _by_name(table: Table, options: list[str]) -> Iterator[list[str]]:
 
 def _by_value(table: Table, options: set[str]) -> Iterator[list[str]]:
     """Yield a column, or two, of any name that lists a few options or stands for a few."""
-    rows = table.sample()
-    if len(options) < 3 or len(rows) < _FEWEST_CHOICES:
+    if len(options) < 3:
         return
-    chosen, factors = (
-        table.mapped["choice"][rows],
-        table.factors(rows, table.roles.get("block", [])),
-    )
+    rows, factors = table.factors("block")
+    chosen = table.mapped["choice"][rows]
     # A copy of the choice would make an offer of any other column.
-    listed = {
-        name: labels
-        for name, labels in factors.items()
-        if all(_options_in(text, options) for text in labels.categories)
-        if cells.where(str.__ne__, labels, chosen).any()
-    }
-    single = [name for name, labels in listed.items() if options >= set(labels.categories)]
-    for names in [*([name] for name in listed), *map(list, combinations(single, 2))]:
-        found = set(zip(chosen, *map(listed.get, names), strict=True))
-        offers = [
-            (x, set().union(*(_options_in(t, options) for t in texts))) for x, *texts in found
-        ]
-        if all(len(s) > 1 and x in s for x, s in offers) and any(s != options for _, s in offers):
+    others = [name for name, x in factors.items() if cells.where(str.__ne__, x, chosen).any()]
+    single = [name for name in others if options >= set(factors[name].categories)]
+    for names in [*([name] for name in others), *map(list, combinations(single, 2))]:
+        rows_met = set(zip(chosen, *map(factors.get, names), strict=True))
+        offers = [(row[0], _options_in("|".join(row[1:]), options)) for row in rows_met]
+        among = len(rows) >= _FEWEST_CHOICES and all(len(s) > 1 and x in s for x, s in offers)
+        if among and any(offer != options for _, offer in offers):
             yield names
     if "state" not in table.roles:  # a state has its own options
         person = table.person[rows]
@@ -85,10 +75,9 @@ def _by_value(table: Table, options: set[str]) -> Iterator[list[str]]:
 
 
 def _options_in(text: str, options: set[str]) -> set[str]:
-    """Return the options of a cell such as A|B, A vs B or AB, or none if it holds anything else."""
+    """Return the options of a cell such as A|B, A vs B or AB, or none if it has anything else."""
     words = set(re.split(r"[\W_]+", text)) - {"", "v", "vs", "or"}
-    readings = [{text}, set(text.split("|")), words, set(text)]
-    return next((parts for parts in readings if parts <= options), set())
+    return next((x for x in (set(text.split("|")), words, set(text)) if x <= options), set())
 
 
 def _codes_offers(levels: cells.Labels, chosen: cells.Labels, person: np.ndarray) -> bool:

@@ -12,8 +12,8 @@ from bayesrl.data.reading.table import Table
 from bayesrl.data.trials import changes
 from bayesrl.wording import listing, natural_key
 
-_TRAINING = re.compile(r"train|learn|acqui", re.IGNORECASE)
-_TEST = re.compile(r"(post.?)?test|transfer|generali|extinct|probe", re.IGNORECASE)
+_TRAINING = "train|learn|acqui"
+_TEST = "(post.?)?test|transfer|generali|extinct|probe"
 # Blocks may alternate between a few kinds. A label that comes back more often than this, or for
 # fewer trials at a time, is more likely a condition that is interleaved with the others.
 _MOST_STRETCHES, _FEWEST_TRIALS = 4, 5
@@ -21,7 +21,7 @@ _MOST_STRETCHES, _FEWEST_TRIALS = 4, 5
 
 def map_trial(table: Table) -> None:
     """Map the trial numbers, if there are any."""
-    for name in table.roles.get("trial", []):
+    for name in table.columns("trial"):
         if not np.isnan(trial := table.numbers(name, "trial", True)).all():
             table.mapped["trial"] = trial
 
@@ -50,7 +50,7 @@ def sort_rows(table: Table, continued: list[str]) -> None:
         back = ~changes(person[order]) & (np.diff(trial[order], prepend=0) <= 0)
         if back.any():
             periods = _restarts(table, person, read_periods(table, continued), trial)
-            if not _in_whole_periods(table, periods, person[order], order, back):
+            if not _stands(table, periods, order, back):
                 ranks = [_ranked(table, name, period) for name, period in periods.items()]
                 table.notes.append(f"The rows were sorted by {listing([*periods, 'trial'])}.")
                 order = np.argsort(cells.joint(person, *ranks, trial))
@@ -67,16 +67,15 @@ def sort_rows(table: Table, continued: list[str]) -> None:
 
 def _restarts(table: Table, person: np.ndarray, periods: Periods, trial: np.ndarray) -> Periods:
     """Return the fewest periods that explain why a person's trial numbers repeat, or refuse."""
-    name, blocks = table.roles["trial"][0], table.roles.get("block", [])
+    name, blocks = table.roles["trial"][0], table.columns("block")
     if cells.n_distinct(place := cells.joint(person, *periods.values(), trial)) < len(place):
-        table.refuse(
-            pd.Series(place).duplicated().to_numpy(),
-            name,
+        problem = (
             "is a trial that this subject already has. If two people share the id, set "
             "columns.experiment to what tells them apart. If trial numbers restart, set "
-            'columns.block to what they restart with. To go by row order, set columns.trial = "".',
+            'columns.block to what they restart with. To go by row order, set columns.trial = "".'
         )
-    for key in dict.fromkeys([*table.roles.get("state", []), "phase", *blocks, *periods]):
+        table.refuse(pd.Series(place).duplicated().to_numpy(), name, problem)
+    for key in dict.fromkeys([*table.columns("state"), "phase", *blocks, *periods]):
         fewer = {other: period for other, period in periods.items() if other != key}
         if key in periods and cells.n_distinct(person, *fewer.values(), trial) == len(trial):
             periods = fewer
@@ -90,26 +89,22 @@ def _restarts(table: Table, person: np.ndarray, periods: Periods, trial: np.ndar
     return periods
 
 
-def _in_whole_periods(
-    table: Table, periods: Periods, person: np.ndarray, order: np.ndarray, back: np.ndarray
-) -> bool:
-    """Tell whether each period's rows are together and in order, so that the file's order stands."""
-    key = cells.joint(person, *(period[order] for period in periods.values()))
-    start = changes(key)
+def _stands(table: Table, periods: Periods, order: np.ndarray, back: np.ndarray) -> bool:
+    """Tell whether each period's rows are together and in order, so that their order stands."""
+    person = table.person[order]
+    start = changes(key := cells.joint(person, *(period[order] for period in periods.values())))
     if (back & ~start).any() or start.sum() > cells.n_distinct(key):
         return False
     for name in [name for name in periods if name != "episode"]:  # their order changes nothing
-        listed = pd.Series(periods[name][order[start]], person[start], "str")
+        listed = pd.Series(periods[name][order[start]], person[start], "str").str.lower()
         test, training = (listed[listed.str.match(kind)] for kind in (_TEST, _TRAINING))
-        either = listed[listed.isin([*test, *training])][training.index.unique()]
-        if len(test) and len(training) and test.str.lower().min() < training.str.lower().min():
-            if either.groupby(level=0).first().isin(test).all():
-                raise table.error(
-                    f"{name} {test.iloc[0]!r} is listed before {training.iloc[0]!r}, as if the rows "
-                    "were sorted by name. Sort them as they were played. If they already are, set "
-                    'columns.trial = "".'
-                )
-        found = listing(listed[[0]].unique().tolist(), 6)
+        firsts = listed[listed.isin([*test, *training])][training.index].groupby(level=0).first()
+        if len(test) and len(firsts) and test.min() < training.min() and firsts.isin(test).all():
+            raise table.error(
+                f"{name} {test.min()!r} is listed before {training.min()!r}, as if sorted by name. "
+                'Sort the rows as they were played. If they already are, set columns.trial = "".'
+            )
+        found = listing(periods[name][order[start & (person == person[0])]].unique().tolist(), 6)
         table.notes.append(f"Trial numbers restart with each {name}, in the rows' order: {found}.")
     return True
 
@@ -117,17 +112,15 @@ def _in_whole_periods(
 def _ranked(table: Table, name: str, period: cells.Labels) -> cells.Labels:
     """Order labels by their numbers: run1 and run2 or 1_train and 2_test, but not test1."""
     parts = [re.split(r"(\d+)", label.casefold()) for label in period.categories if label]
-    numbered = all(len(part) > 1 and part[0] == parts[0][0] for part in parts) and (
-        all(part[::2] == parts[0][::2] for part in parts)
-        or len({part[1] for part in parts}) == len(parts)
+    numbered = all(len(part) > 1 and part[0] == parts[0][0] for part in parts)
+    same_words = all(part[::2] == parts[0][::2] for part in parts)
+    if name == "episode" or (numbered and (same_words or len({x[1] for x in parts}) == len(parts))):
+        return period.reorder_categories(sorted(period.categories, key=natural_key))
+    codes = ', or number them as in codes.phase = { a = "1 a" }' if name == "phase" else ""
+    raise table.error(
+        f"the rows are not in order and trial numbers restart with each {name}, so which {name} "
+        f"came first is unknown. Sort the rows as they were played{codes}."
     )
-    if name != "episode" and not numbered:
-        codes = ', or number the phases, as in codes.phase = { a = "1 a" }'
-        raise table.error(
-            f"the rows are not in order and trial numbers restart with each {name}, so which {name} "
-            f"came first is unknown. Sort the rows as they were played{codes if name == 'phase' else ''}."
-        )
-    return period.reorder_categories(sorted(period.categories, key=natural_key))
 
 
 def _settle_returning_episodes(table: Table) -> None:

@@ -19,8 +19,8 @@ _STUDIES = {"study", "studyname", "studyid", "dataset", "expname", "experimentna
 _BETWEEN_PEOPLE = {"group", "grp", "cohort", "diagnosis", "site", "sample", *_STUDIES}
 _CONDITIONS = {"condition", "cond", "treatment", "drug", *_BETWEEN_PEOPLE}
 # NA is not among these, as it may be someone's initials.
-_NO_ID = re.compile(r"|n/a|n\.a\.|<na>|nan|null|\.|-?inf(inity)?|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
-_ONE_PERSON = 'set same_id = "new_episode" if learning starts afresh, or "continue".'
+_NO_ID = re.compile(r"(?i)|n/a|n\.a\.|<na>|nan|null|\.|-?inf(inity)?|#n/a|#[a-z/0]+[!?]")
+_ONE_PERSON = 'If they are one, set same_id = "new_episode" if learning restarts, or "continue".'
 
 
 def map_labels(table: Table) -> None:
@@ -64,8 +64,7 @@ def settle_ids(table: Table, trial: np.ndarray | None) -> list[str]:
             raise table.error(
                 f"subject {table.mapped['subject'][who][0]} appears in more than one {name} "
                 f"({listing(split[who].unique().tolist(), 4)}). If these are different people, set "
-                'same_id = "different_people" or give each its own experiment. If they are one '
-                f"person, {_ONE_PERSON}"
+                f'same_id = "different_people" or give each its own experiment. {_ONE_PERSON}'
             )
         table.notes.append(f"An id in more than one {name} is read as: {answer.replace('_', ' ')}.")
         if answer == "continue":
@@ -88,10 +87,9 @@ def leave_out_idle(table: Table) -> None:
 
 def read_periods(table: Table, continued: list[str]) -> Periods:
     """Return the columns with which trial numbers may restart, the outermost first."""
-    others = [*table.roles.get("block", []), *table.roles.get("state", [])]
     periods = {name or "file": table.labels(name) for name in continued}
     periods |= {role: table.mapped[role] for role in ("episode", "phase") if role in table.mapped}
-    return periods | {name: table.labels(name) for name in others}
+    return periods | {name: table.labels(name) for name in table.columns("block", "state")}
 
 
 def _divide(table: Table, role: str, split: cells.Labels) -> None:
@@ -113,13 +111,11 @@ def _settle_returns(table: Table, continued: list[str]) -> None:
     returns &= (stretches[person] > 1) & place.duplicated().to_numpy()
     if answer not in ("continue", "new_episode"):
         # Where one table ends is not known for sure, so no setting can stand in for the column.
-        table.refuse(
-            returns,
-            table.roles["subject"][0],
-            "is an id that comes back after other subjects' rows, as if tables were stacked. If "
-            "these are different people, add an experiment column, or name it in "
-            f"columns.experiment. If they are one person, with rows in the order played, {_ONE_PERSON}",
+        problem = (
+            "is an id that comes back after others, as if tables were stacked. If they are two, "
+            f"add an experiment column, or name it in columns.experiment. {_ONE_PERSON}"
         )
+        table.refuse(returns, table.roles["subject"][0], problem)
     elif returns.any():
         table.notes.append(f"An id that comes back is read as: {answer.replace('_', ' ')}.")
         if answer == "new_episode":
@@ -129,24 +125,17 @@ def _settle_returns(table: Table, continued: list[str]) -> None:
 def _settle_case(table: Table, trial: np.ndarray | None) -> None:
     """Decide whether S01 and s01 are one person. Trial numbers can tell."""
     ids = table.mapped["subject"]
-    merged = cells.stray_cases(cells.tally(ids).to_dict())
-    if merged and table.layout.match_case is None:
-        if trial is None:
-            return table.refuse(
-                ids.isin(list(merged)),
-                table.roles["subject"][0],
-                "differs from another id only in case. Set match_case = false if they are one "
-                "person, or match_case = true if they are two.",
-            )
-        place = [*table.labels_of("experiment"), *read_periods(table, []).values(), trial]
-        if cells.varies(ids, cells.renamed(ids, merged), *place):
-            table.notes.append(
-                f"Ids that differ only in case are two people: {listing([*merged])}."
-            )
-            return None
-    if merged:
-        table.mapped["subject"] = table.one_case(ids, "the ids")
-    return None
+    if len((folded := cells.relabel(str.casefold, ids)).categories) == len(ids.categories):
+        return
+    place = [*table.labels_of("experiment"), *read_periods(table, []).values(), trial]
+    if table.layout.match_case is None and trial is not None and cells.varies(ids, folded, *place):
+        table.notes.append("Ids that differ only in case have the same trials, so are two people.")
+        return
+    table.mapped["subject"] = table.one_case(ids, "the ids")
+    if table.layout.match_case is None and trial is None:
+        stray = cells.where(str.__ne__, ids, table.mapped["subject"])
+        fix = "Set match_case = false if they are one person, or match_case = true if they are two."
+        table.refuse(stray, table.roles["subject"][0], f"differs from an id only in case. {fix}")
 
 
 def _splits_people(table: Table, name: str, continued: list[str], trial: np.ndarray | None) -> bool:

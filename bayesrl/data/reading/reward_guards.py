@@ -14,16 +14,13 @@ _FEWEST_ROWS = 5  # fewer may match a pattern by luck
 
 def check_own_outcome(table: Table, reward: np.ndarray, own: np.ndarray) -> None:
     """Refuse a reward that differs from the chosen option's outcome, unless 0 fills that place."""
-    if np.nan_to_num(own).any():
-        differs = np.abs(reward - own) > 1e-6 * np.abs(own)
-        option = table.mapped["choice"][differs.argmax()]
-        table.refuse(
-            differs,
-            next(table.roles[role][0] for role in PAYING if role in table.roles),
-            f"is not the outcome recorded for the chosen option, {option} ({own[differs.argmax()]:g})."
-            " Check that the columns of outcomes are matched with the right options. If one is "
-            f'something else, such as a chance of winning, set columns.reward_{option} = "".',
-        )
+    differs = (np.abs(reward - own) > 1e-6 * np.abs(own)) & np.nan_to_num(own).any()
+    option, outcome = table.mapped["choice"][differs.argmax()], own[differs.argmax()]
+    problem = (
+        f"contradicts the outcome of {outcome:g} for the chosen option, {option}. Match columns of "
+        f'outcomes with the right options. If one is no outcome, set columns.reward_{option} = "".'
+    )
+    table.refuse(differs, table.columns(*PAYING)[0], problem)
 
 
 def uncounted_losses(table: Table) -> list[str]:
@@ -37,14 +34,13 @@ def uncounted_losses(table: Table) -> list[str]:
         summed = any(np.allclose(net[lost], reward[lost]) for net in nets)
         negative = (reward[lost] < 0).any() and name in table.roles.get("loss", [name])
         # A 1 beside each of the worst outcomes says nothing that the reward does not.
-        flag = (
-            np.array_equal(lost, made & (reward == np.nanmin(reward))) and (loss[lost] == 1).all()
-        )
+        flag = np.array_equal(lost, made & (reward == np.nanmin(reward))) and loss.max() == 1
         # A value that is the same on all of a person's trials is a condition or a trait.
-        if lost.any() and not (summed or negative or flag):
-            found += [name] if cells.varies(pd.factorize(loss)[0], table.person) else []
+        varies = cells.varies(pd.factorize(loss)[0], table.person)
+        if lost.any() and varies and not (summed or negative or flag):
+            found.append(name)
     unread = [name for name in found if name in table.unread]
-    gain = table.roles.get("reward") or table.roles.get("gain")
+    gain = table.columns("reward", "gain")
     if unread and gain and not table.layout.columns.keys() & {"reward", "loss"}:
         raise table.error(
             f"column {unread[0]!r} seems to hold losses that {gain[0]!r} leaves out. To subtract "
@@ -58,17 +54,15 @@ def check_blank_codes(table: Table) -> None:
     """Refuse a shown reward such as -999 that dwarfs all the others."""
     role, reward = "reward" if "reward" in table.roles else "gain", table.mapped["reward"]
     shown = (table.mapped["choice"] != "") & (table.mapped.get("feedback", 1) != 0)
-    values = pd.unique(reward[shown & ~np.isnan(reward)]) if np.nanmax(np.abs(reward)) >= 99 else []
-    others = np.abs(values)[~np.isin(values, _BLANK_CODES)].max(initial=0)
-    for code in (x for x in _BLANK_CODES if 0 < others < abs(x) / 10 and x in values):
-        for name in table.roles.get(role, []) if str(code) not in table.codes(role) else []:
-            table.refuse(
-                shown & (table.numbers(name) == code),
-                name,
-                "is far beyond the other rewards and looks like a code for a missing one. If it "
-                f'is, set codes.{role} = {{ "{code}" = "" }}. If it was paid, set '
-                f'codes.{role} = {{ "{code}" = {code} }}.',
-            )
+    coded = shown & np.isin(reward, _BLANK_CODES)
+    others = np.fmax.reduce(np.abs(reward[shown & ~coded]), initial=0)
+    for code in [int(x) for x in np.unique(reward[coded]) if 0 < others < abs(x) / 10]:
+        problem = (
+            "is far beyond the other rewards and may be a code for a missing one. If it is, set "
+            f'codes.{role} = {{ "{code}" = "" }}. If it was paid, give it the code {code}.'
+        )
+        for name in [] if str(code) in table.codes(role) else table.columns(role):
+            table.refuse(coded & (table.numbers(name) == code), name, problem)
 
 
 def mirrors_outcome(shown: np.ndarray, reward: np.ndarray) -> bool:

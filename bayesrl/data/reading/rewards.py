@@ -21,13 +21,12 @@ def map_rewards(table: Table, options: list[str]) -> None:
     roles, layout, chosen = table.roles, table.layout, table.mapped["choice"]
     made = chosen != ""
     outcomes = _outcomes(table, options, made)
-    own = np.select(
-        [chosen == x for x in outcomes] or [made], [*outcomes.values()] or [np.nan], np.nan
-    )
-    parts = [
-        table.numbers(x, role, made) for role in ("reward", "gain") for x in roles.get(role, [])
-    ]
-    parts += [_loss(table, name, made) for name in roles.get("loss", [])]
+    own = np.full(len(made), np.nan)
+    for option, values in outcomes.items():
+        own = np.where(chosen == option, values, own)
+    parts = [table.numbers(name, "reward", made) for name in table.columns("reward")]
+    parts += [table.numbers(name, "gain", made) for name in table.columns("gain")]
+    parts += [_loss(table, name, made) for name in table.columns("loss")]
     reward = parts[0] if parts else own
     if parts[1:]:
         reward = np.where(np.isnan(parts).all(axis=0), np.nan, np.nansum(parts, axis=0))
@@ -36,9 +35,9 @@ def map_rewards(table: Table, options: list[str]) -> None:
     shown = _shown(table, reward, made) & ~rows_where(table, layout.no_feedback, "No feedback")
     check_own_outcome(table, np.where(shown, reward, np.nan), own)
     hidden = rows_where(table, layout.no_forgone, "No forgone outcome was shown")
-    columns = {"reward": reward}
-    columns |= {f"reward_{option}": np.where(hidden, np.nan, x) for option, x in outcomes.items()}
-    for name in roles.get("multiplier", []):
+    columns = {f"reward_{option}": np.where(hidden, np.nan, x) for option, x in outcomes.items()}
+    columns = {"reward": reward, **columns}
+    for name in table.columns("multiplier"):
         factor = table.numbers(name, "multiplier", made)
         problem = "leaves a reward without its multiplier. Fill it in, or set codes.multiplier."
         table.refuse(made & shown & np.isnan(factor) & ~np.isnan(reward), name, problem)
@@ -52,12 +51,8 @@ def map_rewards(table: Table, options: list[str]) -> None:
 def _loss(table: Table, name: str, made: np.ndarray) -> np.ndarray:
     """Read losses as negative, whichever sign the file gives them."""
     loss = table.numbers(name, "loss", made)
-    table.refuse(
-        (loss > 0) & (loss < 0).any(),
-        name,
-        "is positive, while other losses are negative. To add columns as they are, list them: "
-        f'columns.reward = ["gain", "{name}"].',
-    )
+    fix = f'To add columns as they are, list them: columns.reward = ["gain", "{name}"].'
+    table.refuse((loss > 0) & (loss < 0).any(), name, f"is positive, unlike other losses. {fix}")
     table.notes.append(f"The reward is the gain less the size of the loss in {name!r}.")
     return 0.0 - np.abs(loss)
 
@@ -94,10 +89,8 @@ def _check_places(table: Table, role: str, owners: cells.Labels, recorded: np.nd
     """Refuse columns of outcomes that cannot be matched one by one with some options."""
     names = table.roles[role]
     most = max((text.count("|") + 1 for text in owners[recorded].unique()), default=0)
-    obtained = role == "outcomes" and (
-        _OBTAINED.search(names[0]) or usual_role(names[0]) == "reward"
-    )
-    if most > len(names) or obtained or (role == "outcomes" and 0 < most < len(names)):
+    misfit = 0 < most < len(names) or _OBTAINED.search(names[0]) or usual_role(names[0]) == "reward"
+    if most > len(names) or (role == "outcomes" and misfit):
         raise table.error(
             f"columns.{role} cannot be {listing(names)}. Give columns.outcomes a column for each "
             "option in the order of the offer. Or give columns.reward the chosen option's outcome, "
@@ -110,17 +103,12 @@ def _shown(table: Table, reward: np.ndarray, made: np.ndarray) -> np.ndarray:
         return np.ones(len(reward), bool)
     name, known = table.roles["feedback"][0], made & ~np.isnan(reward)
     flags = table.numbers(name, "feedback")
-    fix = (
-        f'If it is the reward, set columns.reward = "{name}". If it says whether the reward was '
-        f'shown, set columns.feedback = "{name}", with codes.feedback unless it is 1 or 0. If it is '
-        'neither, set columns.feedback = "".'
-    )
+    fix = f'If it is the reward, set columns.reward = "{name}"'
     filled = cells.where(cells.blank_if_missing, table.labels(name, "feedback"))
-    table.refuse(made & filled & ~np.isin(flags, (0, 1)), name, f"is not 1 or 0. {fix}")
+    problem = f'is not 1 or 0. {fix}. Otherwise set codes.feedback, or columns.feedback = "".'
+    table.refuse(made & filled & ~np.isin(flags, (0, 1)), name, problem)
     # A column of wins and losses would hide every loss.
     if "feedback" not in table.layout.columns and mirrors_outcome(flags[known] != 0, reward[known]):
-        raise table.error(
-            f"column {name!r} parts the high rewards from the low ones, so it may be the outcome "
-            f"and not a record of what was shown. {fix}"
-        )
+        sign = f"column {name!r} parts high rewards from low, so it may be the outcome. {fix}"
+        raise table.doubt("feedback", name, sign, "it says whether the reward was shown")
     return flags != 0

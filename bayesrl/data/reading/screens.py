@@ -8,91 +8,81 @@ import pandas as pd
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import PAYING, name_key
 from bayesrl.data.reading.exports import Export, named
-from bayesrl.data.reading.layout import as_toml, toml_pair
+from bayesrl.data.reading.layout import Tests, as_toml
 from bayesrl.data.reading.table import FILE, Table
 from bayesrl.data.trials import changes
 
-_PRACTICE = re.compile("practi[cs]e", re.IGNORECASE)
-_COUNTER = "thisn"  # such a column counts a loop's rows, and tells only which loop is running
+_MANY_PRESSES = 10
+_PRACTICE = re.compile(r"=.*practi[cs]e|practi[cs]e.*=(1|yes|y|running)$", re.IGNORECASE)
 
 
-def filled(table: Table, *roles: str) -> np.ndarray:
-    """Mark the rows that have a value in any column with one of these roles."""
-    blank = [cells.where(cells.is_missing, labels) for labels in table.labels_of(*roles)]
-    return ~np.all([np.ones(len(table.frame), bool), *blank], axis=0)
+def filled(table: Table, names: list[str], role: str = "") -> np.ndarray:
+    """Mark the rows that have a value in any of some columns."""
+    blank = [cells.where(cells.is_missing, table.labels(name, role)) for name in names]
+    return ~np.all(blank, axis=0)
 
 
-def other_screens(table: Table, export: Export, kept: np.ndarray, stated: list[str]) -> np.ndarray:
-    """Mark the rows that are not trials, given those that are kept and the columns in `keep`."""
+def other_screens(table: Table, export: Export, kept: np.ndarray, stated: Tests) -> np.ndarray:
+    """Mark the rows that are not trials, given those that are kept and the tests of `keep`."""
     tags = {name: _tag(table, name) for name in named(table, export.screens)}
-    kind, trials = cells.joint(kept, *tags.values()), kept & filled(table, "choice")
-    if not trials.any():
-        return ~kept
-    # The user has said which screens count if `keep` tells every kind from the others.
-    subjects = table.labels_of("subject")
-    said = [x[trials] for x in map(table.labels, stated) if cells.varies(x, *subjects)]
-    if not said or cells.varies(kind[trials], *said):
-        if export.shares_responses and table.roles["choice"][0] in named(table, export.choice):
-            trials = _choices_among(table, trials, kind, tags)
-        for name in [name for name in tags if name not in stated]:
-            _check_practice(table, name, tags[name], trials)
+    kind, ids = cells.joint(kept, *tags.values()), table.labels_of("subject")
+    choice, rewards = table.columns("choice"), table.columns(*PAYING)
+    response, paid = table.labels(choice[0], "choice").codes, filled(table, rewards)
+    trials = answered = kept & filled(table, choice, "choice")
+    said = [table.labels(x) for x, test in stated.items() if x in tags or isinstance(test, list)]
+    said = [labels[trials] for labels in said if cells.varies(labels, *ids)]
+    # The user has said which screens count if `keep` tells every kind from the others, unless one
+    # button that never pays is still pressed again and again.
+    presses = np.unique_counts(response[answered & ~paid]).counts
+    goes_on = len(presses) == 1 and presses[0] >= _MANY_PRESSES
+    if trials.any() and (not said or goes_on or cells.varies(kind[trials], *said)):
+        doubtful = practice = np.zeros(len(kept), bool)
+        for name, tag in [(name, tag) for name, tag in tags.items() if name not in stated]:
+            marks = [x for x in tag.categories if _PRACTICE.search(f"{name}={cells.match_key(x)}")]
+            practice = practice | tag.isin(marks)
+        if export.shares_responses and choice[0] in named(table, export.choice):
+            trials, doubtful = _choices(response, kind, answered, paid & answered)
+        real = trials & ~practice
+        likely = {name: tag[real if real.any() else answered] for name, tag in tags.items()}
+        table.refuse(doubtful | trials & practice & real.any(), choice[0], _doubt(likely, rewards))
         # Missed trials are the lesser part of their kind; a fixation comes before every trial.
-        blank = kept & ~filled(table, "choice")
+        blank = kept & ~answered
         kept = trials | blank & (np.bincount(kind, blank) < np.bincount(kind, trials))[kind]
-    if not filled(table, *PAYING)[trials].any():
-        _take_later_rewards(table, kept)
+    if trials.any() and not paid[trials].any():
+        stretch = np.cumsum(kept | changes(table.labels(FILE), *ids))
+        for name in rewards:
+            table.add(name, table.frame[name].where(paid).groupby(stretch).transform("first"))
+        table.notes.append("Each choice's reward is taken from a screen that follows it.")
     return ~kept
 
 
 def _tag(table: Table, name: str) -> cells.Labels:
+    """Read a column that tells rows' kinds apart. A loop's counter tells only that it runs."""
     labels = cells.relabel(cells.blank_if_missing, table.labels(name))
-    counts = name_key(name).endswith(_COUNTER)
-    return cells.relabel(lambda label: label and name, labels) if counts else labels
+    counts = name_key(name).endswith("thisn")
+    return cells.relabel(lambda label: label and "running", labels) if counts else labels
 
 
-def _choices_among(
-    table: Table, answered: np.ndarray, kind: np.ndarray, tags: dict[str, cells.Labels]
-) -> np.ndarray:
-    """Tell choices, which are paid and vary, from other responses. Refuse what may be either."""
-    response, paid = table.labels_of("choice")[0].codes, answered & filled(table, *PAYING)
-    alike = answered & np.isin(response, response[paid if paid.any() else answered])
-    answers = pd.Series(response).where(alike).groupby(kind).transform("nunique").to_numpy()
-    likely = alike & ((answers > 1) | np.isin(kind, kind[paid]))
-    doubtful = likely & ~(paid & (answers > 1)) if likely.any() else answered
-    if doubtful.any():
-        shown = likely & (answers > 1) if (answers[likely] > 1).any() else answered
-        keep = {name: tag[shown].unique().tolist()[:10] for name, tag in tags.items()}
-        rewards = next(table.roles[role][0] for role in PAYING if role in table.roles)
-        drop = f"If only screens with a reward are, set drop = {as_toml({rewards: ''})}. "
-        table.refuse(
-            doubtful,
-            table.roles["choice"][0],
-            f"is a response that may or may not be a choice. {drop if (paid & shown).any() else ''}"
-            f"To say which kinds of screen are choices, list them, as in keep = {as_toml(keep)}.",
-        )
-    return likely
+def _choices(
+    response: np.ndarray, kind: np.ndarray, answered: np.ndarray, paid: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the responses that may be choices, and the doubtful ones. Choices vary and are paid."""
+
+    def varied(rows: np.ndarray) -> np.ndarray:
+        answers = pd.Series(response).where(rows).groupby(kind).transform("nunique")
+        return rows & (answers.to_numpy() > 1)
+
+    if not varied(paid).any():  # only feedback is paid, so the keys of choices are not known
+        return varied(answered), answered
+    alike = answered & np.isin(response, response[paid])
+    return varied(alike), (varied(alike) | alike & np.isin(kind, kind[paid])) & ~varied(paid)
 
 
-def _check_practice(table: Table, name: str, tag: cells.Labels, trials: np.ndarray) -> None:
-    flags = ("1", "yes", "y") if _PRACTICE.search(name) else ()
-    practice = trials & cells.where(
-        lambda x: _PRACTICE.search(x) or cells.match_key(x) in flags, tag
+def _doubt(likely: dict[str, cells.Labels], rewards: list[str]) -> str:
+    keep = {name: tag.unique().tolist() for name, tag in likely.items()}
+    keep = {name: {"min": 0} if x == ["running"] else x for name, x in keep.items()}
+    return (
+        "is a response on a screen that may be no trial, such as practice or a Continue button. "
+        f"List the kinds of screen that are trials, as in keep = {as_toml(keep)}. If just those "
+        f"with a reward are, set drop = {as_toml({rewards[0]: ''})}."
     )
-    if practice.any() and (trials & ~practice).any():
-        values = table.labels(name)
-        test = {"min": 0} if name_key(name).endswith(_COUNTER) else values[practice][0]
-        table.refuse(
-            practice,
-            name,
-            f"marks practice. To leave it out, set drop = {{ {toml_pair(name, test)} }}. To fit it "
-            f"too, set keep = {as_toml({name: values[trials].unique().tolist()})}.",
-        )
-
-
-def _take_later_rewards(table: Table, trials: np.ndarray) -> None:
-    """Give each trial the first reward that a later screen records, before the next trial."""
-    stretch = np.cumsum(trials | changes(table.labels(FILE), *table.labels_of("subject")))
-    for name in [name for role in PAYING for name in table.roles.get(role, [])]:
-        values = table.frame[name].mask(cells.where(cells.is_missing, table.labels(name)))
-        table.add(name, values.groupby(stretch).transform("first"))
-    table.notes.append("Each choice's reward is taken from a screen that follows it.")

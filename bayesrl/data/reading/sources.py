@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.data.limits import check_rows
-from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import find_column, name_key, usual_role
 from bayesrl.data.reading.formats import read_file, tidy
 from bayesrl.data.reading.layout import FileEntry, Layout
@@ -27,9 +26,7 @@ def table_from_frame(frame: pd.DataFrame, layout: Layout) -> Table:
     frame = tidy(frame.reset_index(drop=True), frame.columns)
     if frame.empty:
         raise DataError("The table has no rows.")
-    files = {FILE: pd.Categorical.from_codes(np.zeros(len(frame), np.int8), [""])}
-    sources = [SourceFile(None, row_names, list(frame))]
-    return Table(frame, sources, layout, layout.decimal or ".,", files)
+    return _table(frame, [SourceFile("The table", None, row_names, list(frame))], layout, ".,")
 
 
 def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout) -> Table:
@@ -40,7 +37,7 @@ def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout)
     people = layout.people and (folder / Path(layout.people.path).expanduser()).resolve()
     total = 0
     for entry in entries:
-        for path, captured in expand(entry.path, folder):
+        for path, captured in expand(entry.path, folder).items():
             if path.resolve() == people:
                 continue
             if path.resolve() in sources:
@@ -57,24 +54,25 @@ def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout)
                 alike = {old: f"original_{old}" for old in frame if name_key(old) == name_key(name)}
                 frame = frame.rename(columns=alike).assign(**{name: value})
             frames.append(frame.set_axis(_shared_names(list(frame), spellings), axis=1))
-            sources[path.resolve()] = SourceFile(path, frame.index, list(frames[-1]))
+            sources[path.resolve()] = SourceFile(str(path), path, frame.index, list(frames[-1]))
     if not frames:
         raise DataError("No data file was given.")
-    marks = layout.decimal or max(frame.attrs.pop("marks", ".,") for frame in frames)
-    files = _file_labels(list(sources), layout).repeat(list(map(len, frames)))
-    stacked = pd.concat(frames, ignore_index=True)
-    return Table(stacked, list(sources.values()), layout, marks, {FILE: files})
+    marks = max(frame.attrs.pop("marks", ".,") for frame in frames)
+    return _table(pd.concat(frames, ignore_index=True), list(sources.values()), layout, marks)
 
 
-def _file_labels(paths: list[Path], layout: Layout) -> cells.Labels:
-    """Name each file, with its folder if the name alone is not enough."""
+def _table(frame: pd.DataFrame, sources: list[SourceFile], layout: Layout, marks: str) -> Table:
+    """Start a table, with each file named by its folder too if the name alone is not enough."""
+    paths = [(source.path or Path("table")).resolve() for source in sources]
     names = [re.sub(r"(\.\w+\.(gz|bz2|xz|zst|zip)|\.\w+)$", "", path.name) for path in paths]
     if len(set(names)) < len(names):
         common = os.path.commonpath(paths)
         names = [path.relative_to(common).as_posix() for path in paths]
     if layout.same_id is None and all(map(bids_columns, paths)):  # runs are blocks of one sitting
         names = [re.sub(r"_run-\d+", "", name) for name in names]
-    return pd.Categorical(names, list(dict.fromkeys(names)))
+    files = pd.Categorical(names).repeat([len(x.row_names) for x in sources])[frame.index]
+    rows = np.arange(len(frame))
+    return Table(frame, sources, layout, layout.decimal or marks, rows, {FILE: files})
 
 
 def _shared_names(names: list[str], spellings: dict[str, str]) -> list[str]:

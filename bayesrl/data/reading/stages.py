@@ -39,7 +39,7 @@ def map_stage(table: Table) -> None:
     """Map the stage, unless that column is something else, such as practice and the main task."""
     stated = "stage" in table.layout.columns
     found = [name for name in table.unread if name_key(name) == "stage"]
-    for name in table.roles.get("stage", []) if stated else found[:1]:
+    for name in table.columns("stage") if stated else found[:1]:
         stage = table.numbers(name, "stage", stated)
         numbered = np.isin(stage, np.arange(1, MAX_STAGES + 1))
         alternates = len(stage) > 2 and changes(stage).mean() > _ALTERNATING
@@ -48,25 +48,14 @@ def map_stage(table: Table) -> None:
             table.roles["stage"], table.mapped["stage"] = [name], stage.astype(np.int64)
 
 
-def check_stages(table: Table) -> None:
-    """Refuse stages that are out of order."""
-    if (stage := table.mapped.get("stage")) is not None:
-        table.refuse(
-            (stage > 1) & (table.new_episode | (stage != np.roll(stage, 1) + 1)),
-            table.roles["stage"][0],
-            "does not follow the stage before it. Give each trial's rows in order, from stage 1.",
-        )
-
-
 def as_two_rows(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     """Turn each row of the trial table into one for its first choice and one for its second."""
     roles = table.roles | {"choice": table.roles["first_choice"], "offered": []}
     early = replace(table, roles=roles, mapped={"reward": table.mapped["reward"]})
     map_choices(early)
     check_choices(early, options := list_options(early))
-    first = frame.assign(
-        stage=1, state=START, choice=cells.unblanked(early.mapped["choice"]), reward=np.nan
-    )
+    chosen = cells.unblanked(early.mapped["choice"])
+    first = frame.assign(stage=1, state=START, choice=chosen, reward=np.nan)
     first = first.drop(columns=[x for x in first if x == "offered" or str(x).startswith("reward_")])
     second, keys = frame.assign(stage=2), {name_key(str(name)): name for name in frame}
     if "left1" in keys and len(options) == 2:
@@ -83,8 +72,11 @@ def as_two_rows(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def whole_trials(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
-    """Make unfinished trials missed, and keep rewards for last stages."""
+    """Check the stages' order, make unfinished trials missed, and keep rewards for last stages."""
     stage, reward, missed = (x.to_numpy() for x in (frame.stage, frame.reward, frame.choice.isna()))
+    for name in [] if "first_choice" in table.roles else table.columns("stage"):
+        stray = (stage > 1) & (table.new_episode | (stage != np.roll(stage, 1) + 1))
+        table.refuse(stray, name, "does not follow the stage before it. Give the rows in order.")
     trial, last = np.cumsum(stage == 1) - 1, np.append(stage[1:] == 1, True)
     cut_short = last & (stage < stage.max()) & np.isnan(reward)
     unfinished = (np.bincount(trial, cut_short | missed) > 0)[trial]

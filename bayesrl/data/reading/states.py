@@ -15,42 +15,32 @@ _NAME = re.compile("(cue|stimulus|stim|context|state)(id|name|type|number)?")
 # States come mixed. A column that holds for longer than this may be a hidden cause, or a mood.
 _LONGEST_MEAN_RUN = 4
 _TRIALS_A_STATE = 10
-# A state with less than this share of the usual number of rows may be a misspelling.
-_RARE = 0.05
+_RARE = 0.05  # a state with less than this share of the usual number of rows may be a slip
 
 
 def map_state(table: Table) -> None:
     """Map the states. Only a missed trial, or a first stage, may lack one."""
-    if "state" not in {*table.roles, *table.layout.columns}:
+    stated = "state" in table.layout.columns
+    if not stated and "state" not in table.roles:
         _find_state(table)
-    for name in table.roles.get("state", []):
+    for name in table.columns("state"):
         labels = cells.relabel(cells.blank_if_missing, table.labels(name, "state"))
         state = table.mapped["state"] = table.one_case(labels, name)
         needed = (table.mapped["choice"] != "") & (table.mapped.get("stage", 2) > 1)
-        advice = 'Fill it in, or set columns.state = "" if the column is something else.'
-        table.refuse(needed & (state == ""), name, f"leaves the state of a choice open. {advice}")
-        if "state" not in table.layout.columns:
-            counts = cells.tally(state)
-            table.refuse(
-                state.isin(counts.index[counts < _RARE * counts.mean()]),
-                name,
-                "is hardly ever the state, and may be a slip. Correct it, or if it is a state set "
-                f'columns.state = "{name}".',
-            )
+        fix = 'Fill it in, or set columns.state = "" if the column is something else.'
+        table.refuse(needed & (state == ""), name, f"leaves the state of a choice open. {fix}")
+        counts = cells.tally(state)
+        rare = state.isin([] if stated else counts.index[counts < _RARE * counts.mean()])
+        fix = f'Correct it, or if it is a state set columns.state = "{name}".'
+        table.refuse(rare, name, f"is hardly ever the state, and may be a slip. {fix}")
 
 
 def _find_state(table: Table) -> None:
-    rows = table.sample()
-    factors = table.factors(rows)
-    for name in sorted(
-        factors, key=lambda x: (name_key(x) != "state", not _NAME.fullmatch(name_key(x)))
-    ):
-        filled = factors[name] != ""
+    rows, factors = table.factors()
+    usual = [name for name in table.unread if _NAME.fullmatch(name_key(name))]
+    for name in dict.fromkeys([*sorted(usual, key=lambda x: name_key(x) != "state"), *factors]):
         staged = name_key(name) == "state" and "stage" in table.roles
-        # A few blanks must not hide a state. They are refused once it is found.
-        if staged or (
-            filled.mean() > 0.5 and _is_state(table, name, rows[filled], factors[name][filled])
-        ):
+        if staged or (name in factors and _is_state(table, name, rows, factors[name])):
             table.roles["state"] = [name]
             table.notes.append(
                 f"Column {name!r} is read as the state: each of its values has its own values of "
@@ -61,49 +51,33 @@ def _find_state(table: Table) -> None:
 
 def _is_state(table: Table, name: str, rows: np.ndarray, labels: cells.Labels) -> bool:
     """Tell by the values on some rows whether a column is the state. Refuse one that may be."""
-    levels, choice = labels.codes.astype(np.int64), table.mapped["choice"].codes[rows]
-    episode, reward = (
-        np.cumsum(table.new_episode[: rows[-1] + 1])[rows],
-        table.mapped["reward"][rows],
-    )
-    offer = table.mapped["offered"].codes[rows] if "offered" in table.mapped else 0 * episode
-    pools, shown, named = (
-        codes_of(episode, choice, offer),
-        ~np.isnan(reward),
-        name_key(name) == "state",
-    )
-    # A column that follows from the offer or the choice tells nothing more about what was shown.
-    if not cells.varies(levels, pools):
+    # A few blanks must not hide a state. They are refused once it is found.
+    if (filled := labels != "").mean() <= 0.5:
         return False
-    if not named and not (
-        shown.any() and cells.varies(pd.factorize(reward[shown])[0], levels[shown])
-    ):
-        return False  # it names the outcome
+    rows, levels, mapped = rows[filled], labels.codes[filled].astype(np.int64), table.mapped
+    episode, choice = np.cumsum(table.new_episode)[rows], mapped["choice"].codes[rows]
+    offer = codes_of(episode, mapped["offered"].codes[rows] if "offered" in mapped else episode)
+    pools, shown = codes_of(offer, choice), ~np.isnan(mapped["reward"][rows])
+    reward, named = mapped["reward"][rows][shown], name_key(name) == "state"
+    is_outcome = not shown.any() or not cells.varies(pd.factorize(reward)[0], levels[shown])
+    # A column that follows from the offer or the choice tells nothing more about what was shown.
+    if not cells.varies(levels, pools) or (is_outcome and not named):
+        return False
     mixed = changes(episode, levels).sum() * _LONGEST_MEAN_RUN > len(levels)
     # Reversals hide the dependence over a whole episode, but not over a stretch of it.
-    local = codes_of(
-        episode, offer, np.arange(len(rows)) // (_TRIALS_A_STATE * len(labels.categories))
-    )
-    first = (choice == choice[0]).astype(float)
-
-    def parts(values: np.ndarray, pool: np.ndarray) -> bool:
-        return depends_on(values, pool[shown], levels[shown])
-
-    if _NAME.fullmatch(name_key(name)):
-        decides = parts(reward[shown], pools)
-        if mixed or not decides:
-            tried = codes_of(local, choice)
-            return mixed and (
-                named or decides or parts(reward[shown], tried) or depends_on(first, local, levels)
-            )
-    else:
-        # Many columns go with the reward. A cue changes which option pays, and people follow it.
-        gaps = surprise(surprise(reward[shown], pools[shown]), codes_of(episode, levels)[shown])
-        follows = mixed and depends_on(first, codes_of(local, np.roll(choice, 1)), levels)
-        if not (follows and parts(gaps, pools)):
-            return False
-    raise table.error(
-        f"what the options pay depends on column {name!r}. If people were shown it, and learnt "
-        f'about each of its values apart, set columns.state = "{name}". If it was hidden from them, '
-        'as in a reversal, or is something else, set columns.state = "".'
+    local = codes_of(offer, np.arange(len(rows)) // (_TRIALS_A_STATE * len(labels.categories)))
+    first, usual = 1.0 * (choice == choice[0]), _NAME.fullmatch(name_key(name))
+    if usual:
+        decides = depends_on(reward, pools[shown], levels[shown])
+    else:  # many columns go with the reward, but a cue changes which option pays and is followed
+        gaps = surprise(surprise(reward, pools[shown]), codes_of(episode, levels)[shown])
+        last = np.roll(codes_of(choice, mapped["reward"][rows] > reward.mean()), 1)
+        decides = bool(mixed) and depends_on(gaps, pools[shown], levels[shown])
+        decides = decides and depends_on(surprise(first, codes_of(local, last)), offer, levels)
+    if decides and not (mixed and usual):
+        sign = f"what the options pay depends on column {name!r}"
+        raise table.doubt("state", name, sign, "people saw it and learnt about each value apart")
+    by_stretch = depends_on(reward, codes_of(local, choice)[shown], levels[shown])
+    return bool(
+        usual and mixed and (named or decides or by_stretch or depends_on(first, local, levels))
     )

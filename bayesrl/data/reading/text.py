@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import charset_normalizer
 import pandas as pd
@@ -20,7 +21,9 @@ from bayesrl.errors import DataError
 HEAD_ROWS = 60  # the header is looked for this far down
 _SAMPLE_ROWS = 500
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_RECORD = r'(?:(?<![^\s,;])"(?:[^"]++|"")*+"|[^\r\n])*+(?:\r\n?|\n|$)'  # quotes may span lines
+_QUOTED = r'(?<![^\s,;])"(?:[^"]++|"")*+"'  # a cell, which may span lines
+_RECORD = re.compile(rf"(?:{_QUOTED}|[^\r\n])*+(?:\r\n?|\n|$)")
+_ENDS = re.compile(r"(?<![^\r\n]) | (?![^\r\n])")  # a space at either end of a line
 _CONTROL = re.compile("[\x01-\x07\x0e-\x19]")
 _REMARK = re.compile(r"#|```|\W*END OF FILE")
 
@@ -69,15 +72,17 @@ def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
     """Read a table's cells as they are spelt. The index is the row's number in the file."""
     import clevercsv
 
-    text, delimiter = decode(data, layout.encoding), layout.delimiter
-    if not delimiter:
-        sample = "\n".join(filter(str.strip, _head(text, HEAD_ROWS).splitlines()))
-        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", " "])
+    text = decode(data, layout.encoding)
+    sample = "".join(match[0] for match in islice(_RECORD.finditer(text), _SAMPLE_ROWS))
+    if not (delimiter := layout.delimiter):
+        # What is inside quotes says nothing of the separator.
+        lines = [line for line in re.sub(_QUOTED, "x", sample).splitlines() if line.strip()]
+        dialect = clevercsv.Detector().detect("\n".join(lines[:HEAD_ROWS]), list(",;\t "))
         delimiter = (dialect and dialect.delimiter) or ","
     if delimiter == " ":
-        text = re.sub(r"(?<![^\r\n]) | (?![^\r\n])", "", re.sub(r"[ \t]+", " ", text))
+        text, sample = (_ENDS.sub("", re.sub(r"[ \t]+", " ", x)) for x in (text, sample))
     csv.field_size_limit(MAX_BYTES)  # a cell may hold a whole image
-    head = list(csv.reader(io.StringIO(_head(text, _SAMPLE_ROWS), ""), delimiter=delimiter))
+    head = list(csv.reader(io.StringIO(sample, ""), delimiter=delimiter))
     names, start = find_header(head, layout)
     check_rows(text.count("\n") - start)
     widths = Counter(len(row) for row in head[start:] if "".join(row).strip())
@@ -102,10 +107,6 @@ def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
     return frame
 
 
-def _head(text: str, records: int) -> str:
-    return re.match(f"(?:{_RECORD}){{0,{records}}}", text)[0]  # type: ignore[index]
-
-
 def _has_thousands_points(sample: Sequence[str]) -> bool:
     """Tell whether a column is like 50 and 1.250. A program would write 50.000 or else 1.25."""
     dotted = [cell.strip() for cell in sample if "." in cell and cell.strip() != "."]
@@ -125,20 +126,13 @@ def _split(text: str, delimiter: str, start: int, width: int) -> pd.DataFrame:
         uneven.append(row)
         return "skip"
 
-    frame = arrow_csv.read_csv(
-        pa.py_buffer(text.encode()),
-        # Arrow numbers an uneven row only when it reads without threads.
-        arrow_csv.ReadOptions(
-            column_names=list(types),
-            skip_rows_after_names=start,
-            use_threads=False,
-            block_size=2**24,
-        ),
-        arrow_csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=skip
-        ),
-        arrow_csv.ConvertOptions(column_types=types, check_utf8=False),
-    ).to_pandas()
+    # Arrow numbers an uneven row only when it reads without threads.
+    rows = arrow_csv.ReadOptions(use_threads=False, block_size=2**24, column_names=list(types))
+    rows.skip_rows_after_names = start
+    parse = arrow_csv.ParseOptions(delimiter=delimiter, invalid_row_handler=skip)
+    parse.newlines_in_values, parse.ignore_empty_lines = True, False
+    as_text = arrow_csv.ConvertOptions(column_types=types, check_utf8=False)
+    frame = arrow_csv.read_csv(pa.py_buffer(text.encode()), rows, parse, as_text).to_pandas()
     for row in uneven:
         if row.text.strip(delimiter + " \t\x1a") and not _REMARK.match(row.text):
             raise DataError(
