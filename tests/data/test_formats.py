@@ -340,6 +340,10 @@ def test_unicode_is_never_taken_for_another_encoding(text, late):
         assert decode(text.encode(encoding)) == text
 
 
+def test_windows_text_keeps_its_own_signs():
+    assert decode("id,5 €,Zoë’s".encode("cp1252")) == "id,5 €,Zoë’s"
+
+
 def test_a_stated_encoding_is_obeyed_or_the_file_is_refused(tmp_path):
     (path := tmp_path / "x.csv").write_bytes("id,choice,reward\n1,é,1\n1,B,0".encode())
     assert read_trials(path, encoding="latin-1").options == ("B", "Ã©")

@@ -53,10 +53,10 @@ def test_a_slip_in_one_cue_neither_hides_the_states_nor_adds_one(slip, message):
 def test_a_cue_that_people_follow_is_asked_about_whatever_its_name():
     table = bandit(cued=True).rename(columns={"cue": "colour"})
     assert read_trials(table).options == ("face", "house")
-    table = table[(table["reward"] == 1) | (table.index % 3 == 0)]  # mostly the better choices
+    right = (table["response"] == "house") == (table["colour"] == "high")
+    table = table[right | (table.index % 3 == 0)]  # mostly the better choices
     with pytest.raises(DataError, match=r'set columns\.state = "colour"'):
         read_trials(table)
-    right = (table["response"] == "house") == (table["colour"] == "high")
     assert read_trials(table.assign(colour=right)).options == ("face", "house")
 
 

@@ -1,4 +1,4 @@
-"""From a raw table to Trials: columns named, rows selected and sorted, columns mapped, checks."""
+"""From a raw table to Trials: rows selected, columns mapped, rows sorted, and checks."""
 
 from pathlib import Path
 from typing import Any
@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 
 from bayesrl.data.reading import cells, order, people, reward_guards, stages
-from bayesrl.data.reading.choice_guards import check_choices
+from bayesrl.data.reading.choice_guards import check_choices, check_offers
 from bayesrl.data.reading.choices import list_options, map_choices
 from bayesrl.data.reading.covariates import join_people, read_covariates
 from bayesrl.data.reading.exports import apply_export, find_export
 from bayesrl.data.reading.filters import select_rows
 from bayesrl.data.reading.forced import map_forced
 from bayesrl.data.reading.mapping import assign_roles, settle_guesses
-from bayesrl.data.reading.offer_guards import check_offers
 from bayesrl.data.reading.rewards import map_rewards
 from bayesrl.data.reading.states import map_state
 from bayesrl.data.reading.table import Table
 from bayesrl.data.trials import OPTIONAL_ROLES, Trials
 
-_FIRST = (*people.LABELS, "trial", "offered", "choice")
+_FIRST = (*people.LABELS, "trial", "offered", "choice", "reward")
 
 
 def build_trials(table: Table, folder: Path) -> Trials:
@@ -34,14 +33,14 @@ def build_trials(table: Table, folder: Path) -> Trials:
 
     map_choices(table)
     people.map_labels(table)
-    order.map_trial(table)
     stages.map_stage(table)
-    continued = people.settle_ids(table, order.trial_rank(table))
+    order.map_trial(table)
+    continued = people.settle_ids(table)
     people.leave_out_idle(table)
-    order.sort_rows(table, continued)
-
     options = list_options(table)
     map_rewards(table, options)
+
+    order.sort_rows(table, continued)
     map_forced(table)
     map_state(table)
 

@@ -95,6 +95,8 @@ def unblanked(column: Labels) -> pd.Categorical:
 
 def where(test: Callable[..., object], *columns: Labels) -> np.ndarray:
     """Mark the rows whose labels pass a test."""
+    if len(columns) == 1:
+        return columns[0].isin(list(filter(test, columns[0].categories.tolist())))
     return relabel(lambda *row: "passed" if test(*row) else "", *columns) == "passed"
 
 
@@ -109,7 +111,9 @@ def joint(*columns: Codes) -> np.ndarray:
     for column in columns:
         codes = getattr(column, "codes", column)
         low, span = int(codes.min()), int(codes.max()) - int(codes.min()) + 1
-        result = result * span + codes - low
+        result *= span
+        result += codes
+        result -= low
         if (size := size * span) > 8 * len(result):
             result, found = pd.factorize(result, sort=True)
             size = len(found)
@@ -176,4 +180,5 @@ def _floats(text: pd.Series) -> np.ndarray:
 def _named(codes: np.ndarray, names: list[str]) -> Labels:
     """Give each code its label. Codes that get the same label are merged."""
     lookup, found = pd.factorize(pd.Index(names, dtype="str"))
-    return pd.Categorical.from_codes(lookup.take(codes), found, validate=False)
+    small = lookup.astype(np.min_scalar_type(-len(names)))
+    return pd.Categorical.from_codes(small.take(codes), found, validate=False)

@@ -123,7 +123,9 @@ def _responses(table: Table, placed: np.ndarray, options: set[str]) -> cells.Lab
         )
     codes = set(map(cells.match_key, layout.missed))
     missed = several | cells.where(lambda label: cells.match_key(label) in codes, raw)
-    labels = cells.relabel(lambda x, blank: "" if blank else cells.unlisted(x), labels, missed)
+    if missed.any():
+        labels = cells.relabel(lambda label, blank: "" if blank else label, labels, missed)
+    labels = cells.relabel(cells.unlisted, labels)
     blanks = [x for x in labels.categories if x and cells.is_missing(x) and x not in options]
     blanks = [x for x in blanks if options or not _is_key(table, labels, x)]
     if unusual := [x for x in blanks if cells.match_key(x) not in cells.MISSING]:

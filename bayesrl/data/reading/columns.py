@@ -18,7 +18,7 @@ def _numbered(*stems: str) -> list[str]:
 # A role's usual names, then names that count only when none of those is there.
 SPELLINGS = {
     "subject": (
-        _numbered("subject", "subj", "sub", "participant", "ppt", "pp"),
+        [*_numbered("subject", "subj", "sub", "participant", "ppt", "pp"), "participantprivateid"],
         ["id", "pid", "sid", "person", "userid", "workerid", "prolificid", "prolificpid"],
     ),
     "choice": (

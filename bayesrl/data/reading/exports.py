@@ -22,8 +22,7 @@ class Export(NamedTuple):
     fits: Callable[[Table], bool] = lambda table: True
     settings: dict[str, Any] = {}  # noqa: RUF012
     derived: Callable[[Callable[[str], np.ndarray]], dict[str, Any]] = lambda of: {}
-    subject: str = ""  # where no column has a usual name
-    choice: str = ""
+    choice: str = ""  # where no column has a usual name
     rt: str = ""
     screens: str = ""  # where not every row is a trial, the columns that tell rows' kinds apart
     shares_responses: bool = False  # every screen's response goes in the `choice` column
@@ -52,7 +51,6 @@ EXPORTS = (
     Export(
         "Gorilla's export",
         ("eventindex", "participantp(rivate|ublic)id"),
-        subject="participantprivateid",
         choice="response",
         rt="reactiontime",
         screens=_TAGS,
@@ -102,7 +100,7 @@ EXPORTS = (
         "hBayesDM's HGF layout: y is the choice, which is rewarded when it equals u",
         ("trialnum", "u", "y"),
         unless="reward",
-        settings={"columns": {"choice": "y", "reward": "reward", "state": ""}, "missed": ["-1"]},
+        settings={"columns": {"choice": "y", "reward": "reward"}, "missed": ["-1"]},
         derived=lambda of: {"reward": np.where(of("u") >= 0, of("u") == of("y"), np.nan)},
     ),
     Export(

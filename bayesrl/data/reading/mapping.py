@@ -23,11 +23,10 @@ def assign_roles(table: Table, export: Export) -> None:
     """Find each role's columns by the settings, their usual names, or the export's own."""
     roles = table.roles = find_roles(list(table.frame), table.layout, str(table))
     roles |= find_two_choices(list(table.frame), roles)
-    for role, pattern in (("subject", export.subject), ("choice", export.choice)):
-        if role not in roles and (found := _on_trials(table, named(table, pattern))):
-            if len(found) > 1:
-                raise rival_error(str(table), role, found)
-            roles[role] = found
+    if "choice" not in roles and (found := _on_trials(table, named(table, export.choice))):
+        if len(found) > 1:
+            raise rival_error(str(table), "choice", found)
+        roles["choice"] = found
     one_session = export.shares_responses and table.sources[0].path
     if "subject" not in roles and (len(table.sources) > 1 or one_session):
         table.add("subject", table.labels(FILE))

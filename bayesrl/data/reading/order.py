@@ -20,23 +20,17 @@ _MOST_STRETCHES, _FEWEST_TRIALS = 4, 5
 
 
 def map_trial(table: Table) -> None:
-    """Map the trial numbers, if there are any."""
+    """Map the trial numbers, if any, and a rank that sorts as they and then the stages do."""
     for name in table.columns("trial"):
         if not np.isnan(trial := table.numbers(name, "trial", True)).all():
-            table.mapped["trial"] = trial
-
-
-def trial_rank(table: Table) -> np.ndarray | None:
-    """Return integers that sort as the trial numbers do, and then as the stages."""
-    if "trial" not in table.mapped:
-        return None
-    rank = pd.factorize(table.mapped["trial"], sort=True)[0]
-    return cells.joint(rank, table.mapped["stage"]) if "stage" in table.mapped else rank
+            stage = [table.mapped["stage"]] if "stage" in table.mapped else []
+            rank = cells.joint(pd.factorize(trial, sort=True)[0], *stage)
+            table.mapped |= {"trial": trial, "rank": rank}
 
 
 def sort_rows(table: Table, continued: list[str]) -> None:
     """Put the rows subject by subject, each in the order played."""
-    person, trial = pd.factorize(table.person)[0], trial_rank(table)
+    person, trial = pd.factorize(table.person)[0], table.mapped.pop("rank", None)
     if (sizes := np.bincount(person)).max() > MAX_TRIALS_PER_SUBJECT:
         raise table.error(
             f"subject {table.mapped['subject'][person == sizes.argmax()][0]} has {sizes.max():,} "
@@ -50,7 +44,7 @@ def sort_rows(table: Table, continued: list[str]) -> None:
         back = ~changes(person[order]) & (np.diff(trial[order], prepend=0) <= 0)
         if back.any():
             periods = _restarts(table, person, read_periods(table, continued), trial)
-            if not _stands(table, periods, order, back):
+            if not periods or not _stands(table, periods, order, back):
                 ranks = [_ranked(table, name, period) for name, period in periods.items()]
                 table.notes.append(f"The rows were sorted by {listing([*periods, 'trial'])}.")
                 order = np.argsort(cells.joint(person, *ranks, trial))

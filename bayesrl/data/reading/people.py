@@ -49,10 +49,10 @@ def map_labels(table: Table) -> None:
             table.refuse(blank & np.isin(ids, ids[~blank]), roles[role][0], problem)
 
 
-def settle_ids(table: Table, trial: np.ndarray | None) -> list[str]:
+def settle_ids(table: Table) -> list[str]:
     """Make each id one person, or refuse. Return the columns across which learning continues."""
+    trial, answer, continued = table.mapped.get("rank"), table.layout.same_id, list[str]()
     _settle_case(table, trial)
-    answer, continued = table.layout.same_id, list[str]()
     for column in [*(name for name in table.frame if name_key(name) in _CONDITIONS), FILE]:
         name, split = column or "file", table.labels(column)
         if len(split.categories) < 2 or not _splits_people(table, column, continued, trial):

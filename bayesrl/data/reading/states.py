@@ -66,18 +66,22 @@ def _is_state(table: Table, name: str, rows: np.ndarray, labels: cells.Labels) -
     mixed = changes(episode, levels).sum() * _LONGEST_MEAN_RUN > len(levels)
     # Reversals hide the dependence over a whole episode, but not over a stretch of it.
     local = codes_of(offer, np.arange(len(rows)) // (_TRIALS_A_STATE * len(labels.categories)))
-    first, usual = 1.0 * (choice == choice[0]), _NAME.fullmatch(name_key(name))
-    if usual:
+    tried, first = codes_of(local, choice), 1.0 * (choice == choice[0])
+    if _NAME.fullmatch(name_key(name)):
         decides = depends_on(reward, pools[shown], levels[shown])
-    else:  # many columns go with the reward, but a cue changes which option pays and is followed
-        gaps = surprise(surprise(reward, pools[shown]), codes_of(episode, levels)[shown])
-        last = np.roll(codes_of(choice, mapped["reward"][rows] > reward.mean()), 1)
-        decides = bool(mixed) and depends_on(gaps, pools[shown], levels[shown])
-        decides = decides and depends_on(surprise(first, codes_of(local, last)), offer, levels)
-    if decides and not (mixed and usual):
-        sign = f"what the options pay depends on column {name!r}"
-        raise table.doubt("state", name, sign, "people saw it and learnt about each value apart")
-    by_stretch = depends_on(reward, codes_of(local, choice)[shown], levels[shown])
-    return bool(
-        usual and mixed and (named or decides or by_stretch or depends_on(first, local, levels))
-    )
+        if mixed or not decides:
+            pays = decides or depends_on(reward, tried[shown], levels[shown])
+            return bool(mixed and (named or pays or depends_on(first, local, levels)))
+    else:
+        # Many columns go with the reward. A cue owes nothing to this trial's result or the last's,
+        # changes which option pays, and is followed.
+        result = codes_of(choice, *(mapped["reward"][rows] > x for x in (0, reward.mean())))
+        last, cue = np.roll(result, 1), 1.0 * (levels == levels[0])
+        if not (mixed and cells.varies(levels, pools, result)) or depends_on(cue, 0 * last, last):
+            return False
+        gaps = surprise(surprise(reward, tried[shown]), codes_of(episode, levels)[shown])
+        turns = surprise(first, codes_of(episode, last))
+        if not (depends_on(gaps, tried[shown], levels[shown]) and depends_on(turns, local, levels)):
+            return False
+    sign = f"what the options pay depends on column {name!r}"
+    raise table.doubt("state", name, sign, "people saw it and learnt about each value apart")

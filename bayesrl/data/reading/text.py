@@ -20,7 +20,7 @@ from bayesrl.errors import DataError
 
 HEAD_ROWS = 60  # the header is looked for this far down
 _SAMPLE_ROWS = 500
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _QUOTED = r'(?<![^\s,;])"(?:[^"]++|"")*+"'  # a cell, which may span lines
 _RECORD = re.compile(rf"(?:{_QUOTED}|[^\r\n])*+(?:\r\n?|\n|$)")
 _ENDS = re.compile(r"(?<![^\r\n]) | (?![^\r\n])")  # a space at either end of a line
@@ -132,7 +132,8 @@ def _split(text: str, delimiter: str, start: int, width: int) -> pd.DataFrame:
     parse = arrow_csv.ParseOptions(delimiter=delimiter, invalid_row_handler=skip)
     parse.newlines_in_values, parse.ignore_empty_lines = True, False
     as_text = arrow_csv.ConvertOptions(column_types=types, check_utf8=False)
-    frame = arrow_csv.read_csv(pa.py_buffer(text.encode()), rows, parse, as_text).to_pandas()
+    frame = arrow_csv.read_csv(pa.py_buffer(text.encode()), rows, parse, as_text)
+    frame = frame.combine_chunks().to_pandas()
     for row in uneven:
         if row.text.strip(delimiter + " \t\x1a") and not _REMARK.match(row.text):
             raise DataError(
