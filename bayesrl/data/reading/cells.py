@@ -96,7 +96,9 @@ def unblanked(column: Labels) -> pd.Categorical:
 def where(test: Callable[..., object], *columns: Labels) -> np.ndarray:
     """Mark the rows whose labels pass a test."""
     if len(columns) == 1:
-        return columns[0].isin(list(filter(test, columns[0].categories.tolist())))
+        return np.array(list(map(test, columns[0].categories.tolist())), bool).take(
+            columns[0].codes
+        )
     return relabel(lambda *row: "passed" if test(*row) else "", *columns) == "passed"
 
 

@@ -25,7 +25,7 @@ _SIDE = r"(?:left|right|top|bottom|[lr12])"
 _OFFER_PART = re.compile(rf"({_THING}){_SIDE}|{_SIDE}({_THING})|left|right")
 _OFFER = re.compile(rf"({_THING}|set)s?seen|({_THING})?pair(type|id)?|(choice|option)set|options")
 _FEWEST_CHOICES = 20  # with fewer, a column could list the choice by chance
-_CHANCE = 1e-6
+_CHANCE, _SAMPLE = 1e-6, 500
 
 
 def check_choices(table: Table, options: list[str]) -> None:
@@ -124,16 +124,17 @@ def _by_value(table: Table, options: set[str]) -> Iterator[list[str]]:
     """Yield a column, or two, of any name that lists a few options or stands for a few."""
     if len(options) < 3:
         return
-    rows, factors = table.factors("block", "phase", "episode")
+    rows, factors = table.factors
     chosen = table.mapped["choice"][rows]
+    few = np.random.default_rng(0).permutation(len(rows))[:_SAMPLE]
+    made, lists = chosen[few].tolist(), {name: x[few].tolist() for name, x in factors.items()}
     # A copy of the choice would make an offer of any other column.
-    others = [name for name, x in factors.items() if cells.where(str.__ne__, x, chosen).any()]
-    single = [name for name in others if options >= set(factors[name].categories)]
-    for names in [*([name] for name in others), *map(list, combinations(single, 2))]:
-        rows_met = set(zip(chosen, *map(factors.get, names), strict=True))
-        offers = [(row[0], _options_in("|".join(row[1:]), options)) for row in rows_met]
+    single = [name for name, x in lists.items() if options >= set(x) and x != made]
+    for names in [*([name] for name in lists), *map(list, combinations(single, 2))]:
+        texts = ["|".join(row) for row in zip(*(lists[name] for name in names), strict=True)]
+        offers = ((x, _options_in(text, options)) for x, text in zip(made, texts, strict=True))
         among = len(rows) >= _FEWEST_CHOICES and all(len(s) > 1 and x in s for x, s in offers)
-        if among and any(offer != options for _, offer in offers):
+        if among and any(_options_in(text, options) != options for text in texts):
             yield names
     if "state" not in table.roles:  # a state has its own options
         person = table.person[rows]
@@ -148,7 +149,8 @@ def _options_in(text: str, options: set[str]) -> set[str]:
 
 def _codes_offers(levels: cells.Labels, chosen: cells.Labels, person: np.ndarray) -> bool:
     """Tell whether each value of a column goes with a few of the options, and never the rest."""
-    counts = pd.crosstab(levels.codes, chosen.codes).to_numpy()
+    counts = np.zeros((len(levels.categories), len(chosen.categories)))
+    np.add.at(counts, (levels.codes, chosen.codes), 1)
     seen, sizes = counts > 0, counts.sum(axis=1)
     confined = (seen @ counts.sum(axis=0) / sizes.sum()) ** sizes < _CHANCE
     if seen.sum(axis=1).min() < 2 or sizes[confined].sum() <= sizes.sum() / 2:

@@ -29,7 +29,7 @@ def map_forced(table: Table) -> None:
 
 
 def _find_forced(table: Table) -> None:
-    factors = table.factors("phase")[1]
+    factors = table.factors[1]
     for name in sorted(table.frame, key=lambda name: not _NAME.fullmatch(name_key(name))):
         words = set(map(cells.match_key, factors[name].categories)) if name in factors else set()
         plain = _NAME.fullmatch(name_key(name)) or words == {"forced", "free"}

@@ -12,7 +12,7 @@ from bayesrl.data.reading.layout import Tests, as_toml
 from bayesrl.data.reading.table import FILE, Table
 from bayesrl.data.trials import changes
 
-_MANY_PRESSES = 10
+_MANY_PRESSES, _MOST_KINDS = 10, 50
 _PRACTICE = re.compile(r"=.*practi[cs]e|practi[cs]e.*=(1|yes|y|running)$", re.IGNORECASE)
 
 
@@ -25,6 +25,7 @@ def filled(table: Table, names: list[str], role: str = "") -> np.ndarray:
 def other_screens(table: Table, export: Export, kept: np.ndarray, stated: Tests) -> np.ndarray:
     """Mark the rows that are not trials, given those that are kept and the tests of `keep`."""
     tags = {name: _tag(table, name) for name in named(table, export.screens)}
+    tags = {name: tag for name, tag in tags.items() if len(tag.categories) <= _MOST_KINDS}
     kind, ids = cells.joint(kept, *tags.values()), table.labels_of("subject")
     choice, rewards = table.columns("choice"), table.columns(*PAYING)
     response, paid = table.labels(choice[0], "choice").codes, filled(table, rewards)

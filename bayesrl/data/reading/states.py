@@ -36,9 +36,9 @@ def map_state(table: Table) -> None:
 
 
 def _find_state(table: Table) -> None:
-    rows, factors = table.factors()
-    usual = [name for name in table.unread if _NAME.fullmatch(name_key(name))]
-    for name in dict.fromkeys([*sorted(usual, key=lambda x: name_key(x) != "state"), *factors]):
+    rows, factors = table.factors
+    usual = sorted(table.unread, key=lambda name: not _NAME.fullmatch(name_key(name)))
+    for name in sorted(usual, key=lambda name: name_key(name) != "state"):
         staged = name_key(name) == "state" and "stage" in table.roles
         if staged or (name in factors and _is_state(table, name, rows, factors[name])):
             table.roles["state"] = [name]

@@ -1,6 +1,7 @@
 """The table that every step of reading works on: raw cells, and what has been made of them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -109,10 +110,11 @@ class Table:
             self.refuse(bad & needed, name, fix)
         return np.where(bad, np.nan, values)
 
-    def factors(self, *roles: str) -> tuple[np.ndarray, dict[str, Labels]]:
-        """Give the first choices' rows, and there the discrete columns with these roles or none."""
+    @cached_property
+    def factors(self) -> tuple[np.ndarray, dict[str, Labels]]:
+        """The first choices' rows, once sorted, and there the columns that may carry a design."""
         rows, found = np.flatnonzero(self.mapped["choice"] != "")[:_SAMPLE_ROWS], {}
-        for name in [*self.unread, *self.columns(*roles)]:
+        for name in [*self.unread, *self.columns("block", "phase", "episode")]:
             column = self.frame[name].take(self.rows[rows])
             if 1 < column.nunique(dropna=False) <= MAX_OPTIONS and not name.startswith("original_"):
                 labels = cells.relabel(cells.blank_if_missing, cells.labels(column))
