@@ -128,6 +128,18 @@ def test_check_writes_a_study_file_that_reads_the_same(run):
     assert "exists already" in run(f"check {MINE} --write-study s.toml", code=1)
 
 
+def test_check_joins_people_and_takes_tests_on_rows(run, tmp_path):
+    (tmp_path / "raw").mkdir()
+    rows = "id,phase,offered,choice,reward,x\n1,a,A|B,B,1,2\n1,b,A|B,left,0,3\n"
+    (tmp_path / "raw/t.csv").write_text(rows)
+    (tmp_path / "raw/q.csv").write_text("id,anxiety\n1,30\n")
+    flags = "--people q.csv --column forgone=x --no-forgone phase=a"
+    flags += " --positions left,right --positions-where phase=b"
+    printed = run(f"check t.csv --data-dir raw {flags} --write-study s.toml")
+    assert "A (1), B (1)" in printed and "anxiety" in printed
+    assert bayesrl.describe("s.toml").n_forgone == 1
+
+
 def test_simulate_writes_trials_that_read_back(run):
     run("simulate abcd delta --set alpha=0.1,0.5 --set c=1 --subjects 2 --seed 3 --out s.csv")
     values = {"alpha": [0.1, 0.1, 0.5, 0.5], "c": 1}

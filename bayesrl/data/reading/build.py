@@ -16,13 +16,13 @@ from bayesrl.data.reading.forced import map_forced
 from bayesrl.data.reading.mapping import assign_roles, settle_guesses
 from bayesrl.data.reading.rewards import map_rewards
 from bayesrl.data.reading.states import map_state
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.data.trials import OPTIONAL_ROLES, Trials
 
 _FIRST = (*people.LABELS, "trial", "offered", "choice", "reward")
 
 
-def build_trials(table: Table, folder: Path) -> Trials:
+def build_trials(table: RawTable, folder: Path) -> Trials:
     """Read a table as its settings say, or refuse with the cause and the fix."""
     export = find_export(table)
     apply_export(table, export)
@@ -51,7 +51,7 @@ def build_trials(table: Table, folder: Path) -> Trials:
     return _trials(table, options, reward_guards.uncounted_losses(table))
 
 
-def _trials(table: Table, options: list[str], losses: list[str]) -> Trials:
+def _trials(table: RawTable, options: list[str], losses: list[str]) -> Trials:
     names = dict.fromkeys([*(name for name in _FIRST if name in table.mapped), *table.mapped])
     filled = {*names, *(["stage"] if "first_choice" in table.roles else [])}
     columns = {name: _finished(table, name) for name in names}
@@ -63,19 +63,16 @@ def _trials(table: Table, options: list[str], losses: list[str]) -> Trials:
     return Trials.from_table(frame, options, unread, list(dict.fromkeys(table.notes)))
 
 
-def _finished(table: Table, role: str) -> Any:
+def _finished(table: RawTable, role: str) -> Any:
     """Give labels the trial table's form: blanks missing, and ids integers if they all are."""
     column = table.mapped[role]
     if not isinstance(column, pd.Categorical):
         return column
     if role == "offered":
-        column = cells.relabel(_without_gaps, column)
+        gapless = {x: dict.fromkeys(filter(None, x.split("|"))) for x in column.categories}
+        column = cells.relabel(lambda offer: "|".join(gapless[offer]), column)
     column, raw = cells.unblanked(column), table.frame[table.columns(role)]
     text = not table.sources[0].path and (raw.dtypes == "str").any()  # a DataFrame keeps its type
     if role in people.LABELS and not text and column.categories.str.fullmatch(cells.INTEGER).all():
         return column.rename_categories(column.categories.astype(np.int64))
     return column
-
-
-def _without_gaps(offer: str) -> str:
-    return "|".join(filter(None, dict.fromkeys(offer.split("|"))))

@@ -96,9 +96,8 @@ def unblanked(column: Labels) -> pd.Categorical:
 def where(test: Callable[..., object], *columns: Labels) -> np.ndarray:
     """Mark the rows whose labels pass a test."""
     if len(columns) == 1:
-        return np.array(list(map(test, columns[0].categories.tolist())), bool).take(
-            columns[0].codes
-        )
+        passed = [bool(test(label)) for label in columns[0].categories.tolist()]
+        return np.array(passed).take(columns[0].codes)
     return relabel(lambda *row: "passed" if test(*row) else "", *columns) == "passed"
 
 

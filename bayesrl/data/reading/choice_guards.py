@@ -11,7 +11,7 @@ import pandas as pd
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import name_key
 from bayesrl.data.reading.layout import as_toml
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.data.trials import changes
 from bayesrl.stats.dependence import depends_on
 from bayesrl.wording import listing
@@ -28,7 +28,7 @@ _FEWEST_CHOICES = 20  # with fewer, a column could list the choice by chance
 _CHANCE, _SAMPLE = 1e-6, 500
 
 
-def check_choices(table: Table, options: list[str]) -> None:
+def check_choices(table: RawTable, options: list[str]) -> None:
     """Refuse doubtful choices. A stated offer, or options or codes, settle every doubt."""
     if "offered" in table.mapped or table.layout.options or table.codes("choice"):
         return
@@ -89,7 +89,7 @@ def _sign_of_code(label: str, chosen: cells.Labels, reward: np.ndarray, rare: bo
     return "is never rewarded"
 
 
-def check_offers(table: Table, options: list[str]) -> None:
+def check_offers(table: RawTable, options: list[str]) -> None:
     """Refuse columns that seem to hold the offer, by their names or by their values."""
     if "offered" in {*table.mapped, *table.layout.columns} or table.layout.options:
         return
@@ -103,7 +103,7 @@ def check_offers(table: Table, options: list[str]) -> None:
         )
 
 
-def _by_name(table: Table, options: list[str]) -> Iterator[list[str]]:
+def _by_name(table: RawTable, options: list[str]) -> Iterator[list[str]]:
     """Yield columns such as pair, or stim_left and stim_right, whose options change."""
     groups = defaultdict(list)
     for name in table.unread:
@@ -120,7 +120,7 @@ def _by_name(table: Table, options: list[str]) -> Iterator[list[str]]:
             yield names
 
 
-def _by_value(table: Table, options: set[str]) -> Iterator[list[str]]:
+def _by_value(table: RawTable, options: set[str]) -> Iterator[list[str]]:
     """Yield a column, or two, of any name that lists a few options or stands for a few."""
     if len(options) < 3:
         return

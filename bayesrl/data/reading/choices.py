@@ -11,14 +11,14 @@ from bayesrl.data.limits import MAX_OPTIONS
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import PAYING
 from bayesrl.data.reading.filters import rows_where
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.errors import DataError
 from bayesrl.wording import count, listing, natural_key
 
 _NO_RESPONSE = "If it means no response, list it in missed."
 
 
-def map_choices(table: Table) -> None:
+def map_choices(table: RawTable) -> None:
     """Map the choice, and the offer as labels joined by bars with a place for each column."""
     name, layout = table.roles["choice"][0], table.layout
     _check_count(table, table.frame[name].take(table.rows[:20_000]).nunique())
@@ -44,7 +44,7 @@ def map_choices(table: Table) -> None:
     _merge_cases(table, stated)
 
 
-def list_options(table: Table) -> list[str]:
+def list_options(table: RawTable) -> list[str]:
     """List the options, and check that the choices and offers agree with them and each other."""
     name, chosen, stated = table.roles["choice"][0], table.mapped["choice"], _stated_options(table)
     options = {*stated, *chosen.categories, *_on_offer(table)} - {""}
@@ -72,7 +72,7 @@ def list_options(table: Table) -> list[str]:
     return sorted(options, key=natural_key)
 
 
-def outcome_columns(table: Table, options: list[str]) -> dict[str, str]:
+def outcome_columns(table: RawTable, options: list[str]) -> dict[str, str]:
     """Return the columns named reward_<label> by their label, spelt as the option if it is one."""
     spellings = {cells.match_key(option): option for option in options}
     found: dict[str, str] = {}
@@ -84,7 +84,7 @@ def outcome_columns(table: Table, options: list[str]) -> dict[str, str]:
     return found
 
 
-def _stated_options(table: Table) -> list[str]:
+def _stated_options(table: RawTable) -> list[str]:
     """Return the options that the settings list, or else the codes name if nothing else does."""
     stated = [cells.plain_number(as_text(option)) for option in table.layout.options]
     if any(not option or "|" in option for option in stated):
@@ -94,12 +94,12 @@ def _stated_options(table: Table) -> list[str]:
     return list(dict.fromkeys(filter(None, table.codes("choice").values())))
 
 
-def _on_offer(table: Table) -> list[str]:
+def _on_offer(table: RawTable) -> list[str]:
     offers = table.mapped["offered"].categories if "offered" in table.mapped else []
     return [option for offer in offers for option in offer.split("|")]
 
 
-def _check_count(table: Table, n_options: int) -> None:
+def _check_count(table: RawTable, n_options: int) -> None:
     if n_options > MAX_OPTIONS:
         raise table.error(
             f"column {table.roles['choice'][0]!r} names more than {MAX_OPTIONS} options, which is "
@@ -108,7 +108,7 @@ def _check_count(table: Table, n_options: int) -> None:
         )
 
 
-def _responses(table: Table, placed: np.ndarray, options: set[str]) -> cells.Labels:
+def _responses(table: RawTable, placed: np.ndarray, options: set[str]) -> cells.Labels:
     """Read the choice column, with a blank for each missed trial."""
     name, layout = table.roles["choice"][0], table.layout
     raw, labels = table.labels(name), table.labels(name, "choice")
@@ -133,7 +133,7 @@ def _responses(table: Table, placed: np.ndarray, options: set[str]) -> cells.Lab
     return cells.relabel(lambda label: "" if label in blanks else cells.plain_number(label), labels)
 
 
-def _is_key(table: Table, labels: cells.Labels, label: str) -> bool:
+def _is_key(table: RawTable, labels: cells.Labels, label: str) -> bool:
     """Tell whether a mark such as . is a key like the other choices, and is paid as they are."""
     others = [x for x in labels.categories if not cells.is_missing(x)]
     if len(label) > 1 or not all(len(x) == 1 and not x.isdigit() for x in others):
@@ -142,7 +142,7 @@ def _is_key(table: Table, labels: cells.Labels, label: str) -> bool:
     return any(pd.Series(values[labels == label]).nunique() > 1 for values in paid)
 
 
-def _from_positions(table: Table, responses: cells.Labels, placed: np.ndarray) -> cells.Labels:
+def _from_positions(table: RawTable, responses: cells.Labels, placed: np.ndarray) -> cells.Labels:
     """Turn "the first" or "the correct one" into the option that was there."""
     positions = table.layout.positions
     if "offered" not in table.mapped or not positions:
@@ -158,7 +158,7 @@ def _from_positions(table: Table, responses: cells.Labels, placed: np.ndarray) -
     return chosen
 
 
-def _merge_cases(table: Table, stated: list[str]) -> None:
+def _merge_cases(table: RawTable, stated: list[str]) -> None:
     """Respell an option that is in a stray case, unless two such are ever listed together."""
     columns = {role: table.mapped[role] for role in ("choice", "offered") if role in table.mapped}
     sets = [(text.split("|"), n) for x in columns.values() for text, n in cells.tally(x).items()]
@@ -176,7 +176,7 @@ def _merge_cases(table: Table, stated: list[str]) -> None:
     table.mapped |= {role: cells.relabel(respelt, column) for role, column in columns.items()}
 
 
-def _unchosen(table: Table, chosen: list[str]) -> set[str]:
+def _unchosen(table: RawTable, chosen: list[str]) -> set[str]:
     """Return the options that only a column of outcomes names, as reward_3 beside 1 and 2."""
     columns, forms = outcome_columns(table, chosen), set(map(_form, chosen))
     extra = [  # only a label of the same form is an option: reward_total is none

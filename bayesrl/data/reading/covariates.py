@@ -12,14 +12,14 @@ from bayesrl.data.reading.columns import ID_NAMES, find_column, name_key, usual_
 from bayesrl.data.reading.layout import FileEntry, Layout, People
 from bayesrl.data.reading.paths import bids_columns
 from bayesrl.data.reading.sources import table_from_files
-from bayesrl.data.reading.table import FILE, Table
+from bayesrl.data.reading.table import FILE, RawTable
 from bayesrl.data.trials import OPTIONAL_ROLES
 from bayesrl.wording import listing
 
 _MOST_LEVELS = 1000  # a column of text with more is free text, and is kept as it is
 
 
-def read_covariates(table: Table, filled: set[str], losses: list[str]) -> dict[str, Any]:
+def read_covariates(table: RawTable, filled: set[str], losses: list[str]) -> dict[str, Any]:
     """Return the columns that the trial table's own do not replace."""
     replaced = set()
     for role, names in table.roles.items():
@@ -35,7 +35,7 @@ def read_covariates(table: Table, filled: set[str], losses: list[str]) -> dict[s
     return columns
 
 
-def _would_take_a_role(table: Table, name: str, filled: set[str]) -> bool:
+def _would_take_a_role(table: RawTable, name: str, filled: set[str]) -> bool:
     """Tell whether a covariate would be misread if the trial table were read again."""
     role = usual_role(name)
     if role in (None, "gain", "loss"):
@@ -44,7 +44,7 @@ def _would_take_a_role(table: Table, name: str, filled: set[str]) -> bool:
     return role == "reward" or role not in filled or name_key(name) == role
 
 
-def _covariate(table: Table, name: str) -> Any:
+def _covariate(table: RawTable, name: str) -> Any:
     """Tidy a column of text, or turn it into numbers if the file did not keep its type."""
     column, from_files = table.raw(name), table.sources[0].path
     if column.dtype == object or (from_files and column.dtype in ("str", "category")):
@@ -59,7 +59,7 @@ def _covariate(table: Table, name: str) -> Any:
     return pd.Series(cells.unblanked(labels)).astype("str").array
 
 
-def join_people(table: Table, folder: Path) -> None:
+def join_people(table: RawTable, folder: Path) -> None:
     """Add the columns of the stated table of people, or of a BIDS folder's own."""
     entry = table.layout.people or _participants(table.sources[0].path)
     if not entry or not entry.path:
@@ -101,7 +101,7 @@ def _loosely(label: str) -> str:
     return re.sub(r"(?<![^/])(sub-)?0*(?=[^/])", "", label.casefold())
 
 
-def _keys(table: Table, people: Table, stated: str | None) -> dict[str, str]:
+def _keys(table: RawTable, people: RawTable, stated: str | None) -> dict[str, str]:
     """Match each column that tells people apart with its like in the table of people."""
     names, subject = list(people.frame), table.roles["subject"]
     keys = {

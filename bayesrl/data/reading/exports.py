@@ -10,7 +10,7 @@ import numpy as np
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import name_key
 from bayesrl.data.reading.layout import Layout
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 
 
 class Export(NamedTuple):
@@ -19,7 +19,7 @@ class Export(NamedTuple):
     name: str
     marks: tuple[str, ...]  # the columns by which it is known
     unless: str = ""  # a column that shows it to be something else
-    fits: Callable[[Table], bool] = lambda table: True
+    fits: Callable[[RawTable], bool] = lambda table: True
     settings: dict[str, Any] = {}  # noqa: RUF012
     derived: Callable[[Callable[[str], np.ndarray]], dict[str, Any]] = lambda of: {}
     choice: str = ""  # where no column has a usual name
@@ -28,7 +28,7 @@ class Export(NamedTuple):
     shares_responses: bool = False  # every screen's response goes in the `choice` column
 
 
-def _is_selection(table: Table) -> bool:
+def _is_selection(table: RawTable) -> bool:
     """Tell whether type holds pairs such as 12, and choice holds 1 and 0."""
     labels = (table.labels(named(table, key)[0]).categories for key in ("type", "choice"))
     pairs, choices = (set(map(cells.match_key, x)) - {"type", "choice", ""} for x in labels)
@@ -122,13 +122,13 @@ EXPORTS = (
 )
 
 
-def named(table: Table, pattern: str) -> list[str]:
+def named(table: RawTable, pattern: str) -> list[str]:
     """Return the columns that match a pattern by their name or its `name_key`."""
     matches = re.compile(pattern or "(?!)", re.IGNORECASE).fullmatch
     return [name for name in table.frame if matches(name) or matches(name_key(name))]
 
 
-def find_export(table: Table) -> Export:
+def find_export(table: RawTable) -> Export:
     """Recognise the table's kind, unless the user's settings give its columns other roles."""
     for export in EXPORTS:
         overruled = table.layout.columns.keys() & export.settings.get("columns", {})
@@ -138,7 +138,7 @@ def find_export(table: Table) -> Export:
     return Export("", ())
 
 
-def apply_export(table: Table, export: Export) -> None:
+def apply_export(table: RawTable, export: Export) -> None:
     """Add an export's columns, and its settings beneath the user's."""
     if export.name:
         table.notes.append(f"Read as {export.name}.")

@@ -9,11 +9,11 @@ from bayesrl.data.reading.columns import find_column
 from bayesrl.data.reading.exports import Export
 from bayesrl.data.reading.layout import Range, Tests
 from bayesrl.data.reading.screens import other_screens
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.wording import count, listing
 
 
-def select_rows(table: Table, export: Export) -> None:
+def select_rows(table: RawTable, export: Export) -> None:
     """Leave out the rows that the settings exclude, and those that are evidently no trials."""
     layout, (subject, choice) = table.layout, (table.roles[x][0] for x in ("subject", "choice"))
 
@@ -41,7 +41,7 @@ def select_rows(table: Table, export: Export) -> None:
         table.leave_out(mask[table.rows], reason)
 
 
-def rows_where(table: Table, entries: list[Tests], meaning: str) -> np.ndarray:
+def rows_where(table: RawTable, entries: list[Tests], meaning: str) -> np.ndarray:
     """Mark the rows that pass all the tests of any entry, and note what that means for them."""
     marked = np.zeros(len(table.rows), bool)
     for tests in entries:
@@ -50,14 +50,14 @@ def rows_where(table: Table, entries: list[Tests], meaning: str) -> np.ndarray:
     return marked
 
 
-def _column(table: Table, wanted: str) -> str:
+def _column(table: RawTable, wanted: str) -> str:
     """Return the column that a test names, or that has the role which it names."""
     if wanted not in table.frame and len(table.roles.get(wanted, [])) == 1:
         return table.roles[wanted][0]
     return find_column(list(table.frame), wanted, str(table))
 
 
-def _matching(table: Table, tests: Tests) -> np.ndarray:
+def _matching(table: RawTable, tests: Tests) -> np.ndarray:
     passed = np.ones(len(table.rows), bool)
     for wanted, test in tests.items():
         if isinstance(test, Range):
@@ -68,7 +68,7 @@ def _matching(table: Table, tests: Tests) -> np.ndarray:
     return passed
 
 
-def _among(table: Table, name: str, codes: dict[str, str], values: list[str]) -> np.ndarray:
+def _among(table: RawTable, name: str, codes: dict[str, str], values: list[str]) -> np.ndarray:
     def spellings(label: str) -> set[str]:
         key = cells.match_key(label)
         return {key, cells.match_key(codes.get(key, key)), "" if key in blank else key}

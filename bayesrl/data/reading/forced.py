@@ -4,7 +4,7 @@ import re
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import name_key
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 
 _NAME = re.compile("(is)?forced|forced(trial|choice)")
 _HINT = re.compile(".*(forced|instructed).*|(is)?free(choice|trial)?")
@@ -12,7 +12,7 @@ _FORCED = {"1", "yes", "y", "forced", "instructed"}
 _FREE = {"0", "no", "n", "free", *cells.MISSING_OR_LEVEL}
 
 
-def map_forced(table: Table) -> None:
+def map_forced(table: RawTable) -> None:
     """Map the forced trials, if a column holds flags or the option that was forced."""
     if "forced" not in table.layout.columns:
         _find_forced(table)
@@ -28,7 +28,7 @@ def map_forced(table: Table) -> None:
         table.notes.append(f"{marked} teach the model, and are not scored.")
 
 
-def _find_forced(table: Table) -> None:
+def _find_forced(table: RawTable) -> None:
     factors = table.factors[1]
     for name in sorted(table.frame, key=lambda name: not _NAME.fullmatch(name_key(name))):
         words = set(map(cells.match_key, factors[name].categories)) if name in factors else set()

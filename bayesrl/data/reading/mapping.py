@@ -10,7 +10,7 @@ from bayesrl.data.reading.columns import PAYING, find_roles, name_key, rival_err
 from bayesrl.data.reading.exports import Export, named
 from bayesrl.data.reading.screens import filled
 from bayesrl.data.reading.stages import find_two_choices
-from bayesrl.data.reading.table import FILE, Table
+from bayesrl.data.reading.table import FILE, RawTable
 from bayesrl.data.trials import changes
 from bayesrl.errors import DataError
 from bayesrl.wording import listing
@@ -19,7 +19,7 @@ from bayesrl.wording import listing
 _MEASURES = re.compile("keys$|clickedname$|rt$|time$|^response(time)?")
 
 
-def assign_roles(table: Table, export: Export) -> None:
+def assign_roles(table: RawTable, export: Export) -> None:
     """Find each role's columns by the settings, their usual names, or the export's own."""
     roles = table.roles = find_roles(list(table.frame), table.layout, str(table))
     roles |= find_two_choices(list(table.frame), roles)
@@ -38,7 +38,7 @@ def assign_roles(table: Table, export: Export) -> None:
     _name_times(table, export)
 
 
-def _name_times(table: Table, export: Export) -> None:
+def _name_times(table: RawTable, export: Export) -> None:
     """Copy the stated response times to rt, or else those that the export has for the choice."""
     times, choice = named(table, export.rt), table.roles["choice"][0]
     own = [x for x in times if len({_MEASURES.sub("", name_key(y)) for y in (x, choice)}) == 1]
@@ -51,14 +51,14 @@ def _name_times(table: Table, export: Export) -> None:
         table.add("rt", table.frame[times[0]].replace(r"^\[([^,\]]*).*", r"\1", regex=True))
 
 
-def _on_trials(table: Table, names: list[str]) -> list[str]:
+def _on_trials(table: RawTable, names: list[str]) -> list[str]:
     """Of several columns, keep those that are filled on most of the rows that have a reward."""
     if len(names) < 2 or not (paid := filled(table, table.columns(*PAYING))).any():
         return names
     return [name for name in names if filled(table, [name])[paid].mean() > 0.5] or names
 
 
-def _require(table: Table, role: str) -> None:
+def _require(table: RawTable, role: str) -> None:
     for source in table.sources:
         if role in table.roles and set(table.roles[role]) <= set(source.columns):
             continue
@@ -72,7 +72,7 @@ def _require(table: Table, role: str) -> None:
         )
 
 
-def settle_guesses(table: Table) -> None:
+def settle_guesses(table: RawTable) -> None:
     """Check the doubtful roles against the rows that are trials, and note the guesses that hold."""
     if "reward" not in table.layout.columns and table.columns("reward")[1:]:
         _choose_reward(table, table.roles["reward"])
@@ -90,7 +90,7 @@ def settle_guesses(table: Table) -> None:
         table.notes.append(f"Read column {listing(guessed)}.")
 
 
-def _choose_reward(table: Table, found: list[str]) -> None:
+def _choose_reward(table: RawTable, found: list[str]) -> None:
     """Of several columns with a reward's name, take the one that holds numbers."""
     values = {name: table.numbers(name) for name in found}
     numeric = [name for name in found if not np.isnan(values[name]).all()]
@@ -100,7 +100,7 @@ def _choose_reward(table: Table, found: list[str]) -> None:
     table.roles["reward"] = numeric[:1]
 
 
-def _is_experiment(table: Table, name: str) -> bool:
+def _is_experiment(table: RawTable, name: str) -> bool:
     """Tell whether a column named exp is the experiment, or varies within what is one person."""
     ids, exp = cells.joint(*table.labels_of("subject")), table.labels(name)
     together = changes(ids).sum() == cells.n_distinct(ids)
@@ -117,7 +117,7 @@ def _is_experiment(table: Table, name: str) -> bool:
     raise table.doubt("experiment", name, sign, "it is the experiment, and they are two people")
 
 
-def _counts(table: Table, name: str) -> bool:
+def _counts(table: RawTable, name: str) -> bool:
     """Tell whether a column named trial_id counts the rows upwards, or numbers items."""
     values, person = table.numbers(name), cells.joint(*table.labels_of("experiment", "subject"))
     if np.isnan(values).any():

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesrl.data.limits import MAX_TRIALS_PER_SUBJECT
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.people import Periods, read_periods
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.data.trials import changes
 from bayesrl.wording import listing, natural_key
 
@@ -19,7 +19,7 @@ _TEST = "(post.?)?test|transfer|generali|extinct|probe"
 _MOST_STRETCHES, _FEWEST_TRIALS = 4, 5
 
 
-def map_trial(table: Table) -> None:
+def map_trial(table: RawTable) -> None:
     """Map the trial numbers, if any, and a rank that sorts as they and then the stages do."""
     for name in table.columns("trial"):
         if not np.isnan(trial := table.numbers(name, "trial", True)).all():
@@ -28,7 +28,7 @@ def map_trial(table: Table) -> None:
             table.mapped |= {"trial": trial, "rank": rank}
 
 
-def sort_rows(table: Table, continued: list[str]) -> None:
+def sort_rows(table: RawTable, continued: list[str]) -> None:
     """Put the rows subject by subject, each in the order played."""
     person, trial = pd.factorize(table.person)[0], table.mapped.pop("rank", None)
     if (sizes := np.bincount(person)).max() > MAX_TRIALS_PER_SUBJECT:
@@ -59,7 +59,7 @@ def sort_rows(table: Table, continued: list[str]) -> None:
         )
 
 
-def _restarts(table: Table, person: np.ndarray, periods: Periods, trial: np.ndarray) -> Periods:
+def _restarts(table: RawTable, person: np.ndarray, periods: Periods, trial: np.ndarray) -> Periods:
     """Return the fewest periods that explain why a person's trial numbers repeat, or refuse."""
     name, blocks = table.roles["trial"][0], table.columns("block")
     if cells.n_distinct(place := cells.joint(person, *periods.values(), trial)) < len(place):
@@ -83,7 +83,7 @@ def _restarts(table: Table, person: np.ndarray, periods: Periods, trial: np.ndar
     return periods
 
 
-def _stands(table: Table, periods: Periods, order: np.ndarray, back: np.ndarray) -> bool:
+def _stands(table: RawTable, periods: Periods, order: np.ndarray, back: np.ndarray) -> bool:
     """Tell whether each period's rows are together and in order, so that their order stands."""
     person = table.person[order]
     start = changes(key := cells.joint(person, *(period[order] for period in periods.values())))
@@ -103,7 +103,7 @@ def _stands(table: Table, periods: Periods, order: np.ndarray, back: np.ndarray)
     return True
 
 
-def _ranked(table: Table, name: str, period: cells.Labels) -> cells.Labels:
+def _ranked(table: RawTable, name: str, period: cells.Labels) -> cells.Labels:
     """Order labels by their numbers: run1 and run2 or 1_train and 2_test, but not test1."""
     parts = [re.split(r"(\d+)", label.casefold()) for label in period.categories if label]
     numbered = all(len(part) > 1 and part[0] == parts[0][0] for part in parts)
@@ -117,7 +117,7 @@ def _ranked(table: Table, name: str, period: cells.Labels) -> cells.Labels:
     )
 
 
-def _settle_returning_episodes(table: Table) -> None:
+def _settle_returning_episodes(table: RawTable) -> None:
     """Decide whether a label that comes back is a fresh start, or one problem taken up again."""
     key = cells.joint(table.person, table.mapped["episode"])
     starts, n_labels = np.flatnonzero(changes(key)), cells.n_distinct(key)

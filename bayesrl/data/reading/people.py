@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import name_key
-from bayesrl.data.reading.table import FILE, Table
+from bayesrl.data.reading.table import FILE, RawTable
 from bayesrl.data.trials import changes
 from bayesrl.wording import listing
 
@@ -23,7 +23,7 @@ _NO_ID = re.compile(r"(?i)|n/a|n\.a\.|<na>|nan|null|\.|-?inf(inity)?|#n/a|#[a-z/
 _ONE_PERSON = 'If they are one, set same_id = "new_episode" if learning restarts, or "continue".'
 
 
-def map_labels(table: Table) -> None:
+def map_labels(table: RawTable) -> None:
     """Map the subject, experiment, episode and phase columns, of which the first is required."""
     roles, mapped = table.roles, table.mapped
     if table.layout.blocks and "block" not in roles:
@@ -49,13 +49,13 @@ def map_labels(table: Table) -> None:
             table.refuse(blank & np.isin(ids, ids[~blank]), roles[role][0], problem)
 
 
-def settle_ids(table: Table) -> list[str]:
+def settle_ids(table: RawTable) -> list[str]:
     """Make each id one person, or refuse. Return the columns across which learning continues."""
     trial, answer, continued = table.mapped.get("rank"), table.layout.same_id, list[str]()
     _settle_case(table, trial)
     for column in [*(name for name in table.frame if name_key(name) in _CONDITIONS), FILE]:
         name, split = column or "file", table.labels(column)
-        if len(split.categories) < 2 or not _splits_people(table, column, continued, trial):
+        if len(split.categories) < 2 or not _splits_people(table, column, continued):
             continue
         if answer is None:
             person = table.person
@@ -76,7 +76,7 @@ def settle_ids(table: Table) -> list[str]:
     return continued
 
 
-def leave_out_idle(table: Table) -> None:
+def leave_out_idle(table: RawTable) -> None:
     """Leave out the people who made no choice."""
     if (missed := table.mapped["choice"] == "").any():
         idle = ~np.isin(person := table.person, person[~missed], kind="table")
@@ -85,19 +85,19 @@ def leave_out_idle(table: Table) -> None:
         table.leave_out(idle, f"of subjects with no usable choice: {listing(names, 30)}")
 
 
-def read_periods(table: Table, continued: list[str]) -> Periods:
+def read_periods(table: RawTable, continued: list[str]) -> Periods:
     """Return the columns with which trial numbers may restart, the outermost first."""
     periods = {name or "file": table.labels(name) for name in continued}
     periods |= {role: table.mapped[role] for role in ("episode", "phase") if role in table.mapped}
     return periods | {name: table.labels(name) for name in table.columns("block", "state")}
 
 
-def _divide(table: Table, role: str, split: cells.Labels) -> None:
+def _divide(table: RawTable, role: str, split: cells.Labels) -> None:
     parts = [split, table.mapped[role]] if role in table.mapped else [split]
     table.mapped[role] = cells.relabel(cells.joined, *parts)
 
 
-def _settle_returns(table: Table, continued: list[str]) -> None:
+def _settle_returns(table: RawTable, continued: list[str]) -> None:
     """Decide about ids that come back after other people's rows, but not to a new period."""
     person, answer = table.person, table.layout.same_id
     returns = changes(person)
@@ -122,7 +122,7 @@ def _settle_returns(table: Table, continued: list[str]) -> None:
             _divide(table, "episode", cells.labels(pd.Series(returns).groupby(person).cumsum() + 1))
 
 
-def _settle_case(table: Table, trial: np.ndarray | None) -> None:
+def _settle_case(table: RawTable, trial: np.ndarray | None) -> None:
     """Decide whether S01 and s01 are one person. Trial numbers can tell."""
     ids = table.mapped["subject"]
     if len((folded := cells.relabel(str.casefold, ids)).categories) == len(ids.categories):
@@ -138,14 +138,14 @@ def _settle_case(table: Table, trial: np.ndarray | None) -> None:
         table.refuse(stray, table.roles["subject"][0], f"differs from an id only in case. {fix}")
 
 
-def _splits_people(table: Table, name: str, continued: list[str], trial: np.ndarray | None) -> bool:
+def _splits_people(table: RawTable, name: str, continued: list[str]) -> bool:
     """Tell whether an id has several values of a column in a way that suggests several people."""
     person, split, periods = table.person, table.labels(name), read_periods(table, continued)
     people, pairs = cells.n_distinct(person), cells.n_distinct(person, split)
     if pairs == people or (name_key(name) in _FILES and pairs > len(person) / 5):
         return False  # a file for every trial or so is a stimulus
-    if name != FILE and trial is not None:
-        return cells.varies(split, person, *periods.values(), trial)
+    if name != FILE and "rank" in table.mapped:
+        return cells.varies(split, person, *periods.values(), table.mapped["rank"])
     declared = ["episode", *(x or "file" for x in continued)]
     declared += table.roles["block"] if table.layout.blocks else []
     if not cells.varies(split, person, *(periods[key] for key in declared if key in periods)):

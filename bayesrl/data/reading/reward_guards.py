@@ -5,14 +5,14 @@ import pandas as pd
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import PAYING, SPELLINGS, name_key
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 
 _LOSSES = {*SPELLINGS["loss"][0], *SPELLINGS["loss"][1], "punishment", "punishments", "punish"}
 _BLANK_CODES = [sign * (10**digits - 1) for digits in range(2, 7) for sign in (1, -1)]
 _FEWEST_ROWS = 5  # fewer may match a pattern by luck
 
 
-def check_own_outcome(table: Table, reward: np.ndarray, own: np.ndarray) -> None:
+def check_own_outcome(table: RawTable, reward: np.ndarray, own: np.ndarray) -> None:
     """Refuse a reward that differs from the chosen option's outcome, unless 0 fills that place."""
     differs = (np.abs(reward - own) > 1e-6 * np.abs(own)) & np.nan_to_num(own).any()
     option, outcome = table.mapped["choice"][differs.argmax()], own[differs.argmax()]
@@ -23,7 +23,7 @@ def check_own_outcome(table: Table, reward: np.ndarray, own: np.ndarray) -> None
     table.refuse(differs, table.columns(*PAYING)[0], problem)
 
 
-def uncounted_losses(table: Table) -> list[str]:
+def uncounted_losses(table: RawTable) -> list[str]:
     """Return the columns of losses that the reward may leave out; refuse unless that is stated."""
     found, reward, made = [], table.mapped["reward"], table.mapped["choice"] != ""
     gains = [name for name in table.frame if name_key(name) in SPELLINGS["gain"][0]]
@@ -50,7 +50,7 @@ def uncounted_losses(table: Table) -> list[str]:
     return found
 
 
-def check_blank_codes(table: Table) -> None:
+def check_blank_codes(table: RawTable) -> None:
     """Refuse a shown reward such as -999 that dwarfs all the others."""
     role, reward = "reward" if "reward" in table.roles else "gain", table.mapped["reward"]
     shown = (table.mapped["choice"] != "") & (table.mapped.get("feedback", 1) != 0)
@@ -78,7 +78,7 @@ def mirrors_outcome(shown: np.ndarray, reward: np.ndarray) -> bool:
     return not placeholder
 
 
-def check_running_total(table: Table) -> None:
+def check_running_total(table: RawTable) -> None:
     """Refuse a reward, found by its name alone, that adds up over the trials."""
     if "reward" not in table.roles or "reward" in table.layout.columns or "stage" in table.roles:
         return

@@ -9,14 +9,14 @@ from bayesrl.data.reading.choices import outcome_columns
 from bayesrl.data.reading.columns import usual_role
 from bayesrl.data.reading.filters import rows_where
 from bayesrl.data.reading.reward_guards import check_own_outcome, mirrors_outcome
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.errors import DataError
 from bayesrl.wording import listing
 
 _OBTAINED = re.compile("(?<!un)(?<!not.)(chosen|obtained|received)", re.IGNORECASE)
 
 
-def map_rewards(table: Table, options: list[str]) -> None:
+def map_rewards(table: RawTable, options: list[str]) -> None:
     """Map the reward, feedback and reward_<option> columns."""
     roles, layout, chosen = table.roles, table.layout, table.mapped["choice"]
     made = chosen != ""
@@ -48,7 +48,7 @@ def map_rewards(table: Table, options: list[str]) -> None:
         table.mapped["feedback"] = shown.astype(np.int64)
 
 
-def _loss(table: Table, name: str, made: np.ndarray) -> np.ndarray:
+def _loss(table: RawTable, name: str, made: np.ndarray) -> np.ndarray:
     """Read losses as negative, whichever sign the file gives them."""
     loss = table.numbers(name, "loss", made)
     fix = f'To add columns as they are, list them: columns.reward = ["gain", "{name}"].'
@@ -57,7 +57,7 @@ def _loss(table: Table, name: str, made: np.ndarray) -> np.ndarray:
     return 0.0 - np.abs(loss)
 
 
-def _outcomes(table: Table, options: list[str], made: np.ndarray) -> dict[str, np.ndarray]:
+def _outcomes(table: RawTable, options: list[str], made: np.ndarray) -> dict[str, np.ndarray]:
     """Read the outcomes that were recorded for each option, chosen or not."""
     roles, chosen, outcomes = table.roles, table.mapped["choice"], {}
     for option, name in outcome_columns(table, options).items():
@@ -85,7 +85,7 @@ def _others(chosen: str, offer: str) -> str:
     return "|".join(x for x in dict.fromkeys(offer.split("|")) if chosen and x not in ("", chosen))
 
 
-def _check_places(table: Table, role: str, owners: cells.Labels, recorded: np.ndarray) -> None:
+def _check_places(table: RawTable, role: str, owners: cells.Labels, recorded: np.ndarray) -> None:
     """Refuse columns of outcomes that cannot be matched one by one with some options."""
     names = table.roles[role]
     most = max((text.count("|") + 1 for text in owners[recorded].unique()), default=0)
@@ -98,7 +98,7 @@ def _check_places(table: Table, role: str, owners: cells.Labels, recorded: np.nd
         )
 
 
-def _shown(table: Table, reward: np.ndarray, made: np.ndarray) -> np.ndarray:
+def _shown(table: RawTable, reward: np.ndarray, made: np.ndarray) -> np.ndarray:
     if "feedback" not in table.roles:
         return np.ones(len(reward), bool)
     name, known = table.roles["feedback"][0], made & ~np.isnan(reward)

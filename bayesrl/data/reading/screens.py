@@ -9,20 +9,20 @@ from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import PAYING, name_key
 from bayesrl.data.reading.exports import Export, named
 from bayesrl.data.reading.layout import Tests, as_toml
-from bayesrl.data.reading.table import FILE, Table
+from bayesrl.data.reading.table import FILE, RawTable
 from bayesrl.data.trials import changes
 
 _MANY_PRESSES, _MOST_KINDS = 10, 50
 _PRACTICE = re.compile(r"=.*practi[cs]e|practi[cs]e.*=(1|yes|y|running)$", re.IGNORECASE)
 
 
-def filled(table: Table, names: list[str], role: str = "") -> np.ndarray:
+def filled(table: RawTable, names: list[str], role: str = "") -> np.ndarray:
     """Mark the rows that have a value in any of some columns."""
     blank = [cells.where(cells.is_missing, table.labels(name, role)) for name in names]
     return ~np.all(blank, axis=0)
 
 
-def other_screens(table: Table, export: Export, kept: np.ndarray, stated: Tests) -> np.ndarray:
+def other_screens(table: RawTable, export: Export, kept: np.ndarray, stated: Tests) -> np.ndarray:
     """Mark the rows that are not trials, given those that are kept and the tests of `keep`."""
     tags = {name: _tag(table, name) for name in named(table, export.screens)}
     tags = {name: tag for name, tag in tags.items() if len(tag.categories) <= _MOST_KINDS}
@@ -57,7 +57,7 @@ def other_screens(table: Table, export: Export, kept: np.ndarray, stated: Tests)
     return ~kept
 
 
-def _tag(table: Table, name: str) -> cells.Labels:
+def _tag(table: RawTable, name: str) -> cells.Labels:
     """Read a column that tells rows' kinds apart. A loop's counter tells only that it runs."""
     labels = cells.relabel(cells.blank_if_missing, table.labels(name))
     counts = name_key(name).endswith("thisn")

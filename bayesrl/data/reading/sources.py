@@ -13,11 +13,11 @@ from bayesrl.data.reading.columns import find_column, name_key, usual_role
 from bayesrl.data.reading.formats import read_file, tidy
 from bayesrl.data.reading.layout import FileEntry, Layout
 from bayesrl.data.reading.paths import bids_columns, expand
-from bayesrl.data.reading.table import FILE, SourceFile, Table
+from bayesrl.data.reading.table import FILE, RawTable, SourceFile
 from bayesrl.errors import DataError
 
 
-def table_from_frame(frame: pd.DataFrame, layout: Layout) -> Table:
+def table_from_frame(frame: pd.DataFrame, layout: Layout) -> RawTable:
     """Take the rows of a DataFrame, and any named levels of its index as columns."""
     check_rows(len(frame))
     row_names = frame.index
@@ -29,7 +29,7 @@ def table_from_frame(frame: pd.DataFrame, layout: Layout) -> Table:
     return _table(frame, [SourceFile("The table", None, row_names, list(frame))], layout, ".,")
 
 
-def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout) -> Table:
+def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout) -> RawTable:
     """Read files and stack their rows, matching columns by name."""
     frames: list[pd.DataFrame] = []
     sources: dict[Path, SourceFile] = {}
@@ -61,7 +61,7 @@ def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout)
     return _table(pd.concat(frames, ignore_index=True), list(sources.values()), layout, marks)
 
 
-def _table(frame: pd.DataFrame, sources: list[SourceFile], layout: Layout, marks: str) -> Table:
+def _table(frame: pd.DataFrame, sources: list[SourceFile], layout: Layout, marks: str) -> RawTable:
     """Start a table, with each file named by its folder too if the name alone is not enough."""
     paths = [(source.path or Path("table")).resolve() for source in sources]
     names = [re.sub(r"(\.\w+\.(gz|bz2|xz|zst|zip)|\.\w+)$", "", path.name) for path in paths]
@@ -72,7 +72,7 @@ def _table(frame: pd.DataFrame, sources: list[SourceFile], layout: Layout, marks
         names = [re.sub(r"_run-\d+", "", name) for name in names]
     files = pd.Categorical(names).repeat([len(x.row_names) for x in sources])[frame.index]
     rows = np.arange(len(frame))
-    return Table(frame, sources, layout, layout.decimal or marks, rows, {FILE: files})
+    return RawTable(frame, sources, layout, layout.decimal or marks, rows, {FILE: files})
 
 
 def _shared_names(names: list[str], spellings: dict[str, str]) -> list[str]:

@@ -9,7 +9,7 @@ from bayesrl.data.reading import cells
 from bayesrl.data.reading.choice_guards import check_choices
 from bayesrl.data.reading.choices import list_options, map_choices
 from bayesrl.data.reading.columns import Roles, name_key
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.data.states import START
 from bayesrl.data.trials import changes
 from bayesrl.wording import count
@@ -35,7 +35,7 @@ def find_two_choices(names: list[str], roles: Roles) -> Roles:
     return {}
 
 
-def map_stage(table: Table) -> None:
+def map_stage(table: RawTable) -> None:
     """Map the stage, unless that column is something else, such as practice and the main task."""
     stated = "stage" in table.layout.columns
     found = [name for name in table.unread if name_key(name) == "stage"]
@@ -48,7 +48,7 @@ def map_stage(table: Table) -> None:
             table.roles["stage"], table.mapped["stage"] = [name], stage.astype(np.int64)
 
 
-def as_two_rows(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+def as_two_rows(table: RawTable, frame: pd.DataFrame) -> pd.DataFrame:
     """Turn each row of the trial table into one for its first choice and one for its second."""
     roles = table.roles | {"choice": table.roles["first_choice"], "offered": []}
     early = replace(table, roles=roles, mapped={"reward": table.mapped["reward"]})
@@ -71,7 +71,7 @@ def as_two_rows(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts).iloc[np.arange(2 * len(frame)).reshape(2, -1)[::-1].T.ravel()]
 
 
-def whole_trials(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+def whole_trials(table: RawTable, frame: pd.DataFrame) -> pd.DataFrame:
     """Check the stages' order, make unfinished trials missed, and keep rewards for last stages."""
     stage, reward, missed = (x.to_numpy() for x in (frame.stage, frame.reward, frame.choice.isna()))
     for name in [] if "first_choice" in table.roles else table.columns("stage"):

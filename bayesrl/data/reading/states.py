@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import name_key
-from bayesrl.data.reading.table import Table
+from bayesrl.data.reading.table import RawTable
 from bayesrl.data.trials import changes
 from bayesrl.stats.dependence import codes_of, depends_on, surprise
 
@@ -18,7 +18,7 @@ _TRIALS_A_STATE = 10
 _RARE = 0.05  # a state with less than this share of the usual number of rows may be a slip
 
 
-def map_state(table: Table) -> None:
+def map_state(table: RawTable) -> None:
     """Map the states. Only a missed trial, or a first stage, may lack one."""
     stated = "state" in table.layout.columns
     if not stated and "state" not in table.roles:
@@ -35,7 +35,7 @@ def map_state(table: Table) -> None:
         table.refuse(rare, name, f"is hardly ever the state, and may be a slip. {fix}")
 
 
-def _find_state(table: Table) -> None:
+def _find_state(table: RawTable) -> None:
     rows, factors = table.factors
     usual = sorted(table.unread, key=lambda name: not _NAME.fullmatch(name_key(name)))
     for name in sorted(usual, key=lambda name: name_key(name) != "state"):
@@ -49,7 +49,7 @@ def _find_state(table: Table) -> None:
             return
 
 
-def _is_state(table: Table, name: str, rows: np.ndarray, labels: cells.Labels) -> bool:
+def _is_state(table: RawTable, name: str, rows: np.ndarray, labels: cells.Labels) -> bool:
     """Tell by the values on some rows whether a column is the state. Refuse one that may be."""
     # A few blanks must not hide a state. They are refused once it is found.
     if (filled := labels != "").mean() <= 0.5:

@@ -18,7 +18,7 @@ from bayesrl.data.trials import changes
 from bayesrl.errors import DataError
 from bayesrl.wording import count, listing
 
-FILE = ""  # the name under which `Table.labels` has each row's file; no column has it
+FILE = ""  # the name under which `RawTable.labels` has each row's file; no column has it
 _SAMPLE_ROWS = 10_000  # enough to show what a column is
 
 
@@ -32,7 +32,7 @@ class SourceFile(NamedTuple):
 
 
 @dataclass
-class Table:
+class RawTable:
     """Raw cells, indexed by position in the input, with the settings by which they are read."""
 
     frame: pd.DataFrame

@@ -34,16 +34,13 @@ def decode(data: bytes, encoding: str | None = None) -> str:
         try:
             return data.decode(encoding).removeprefix("\ufeff")
         except (UnicodeError, LookupError) as error:
-            raise DataError(f"it is not {encoding} text ({error}). Correct encoding.") from None
+            raise DataError(f"it is not {encoding} text ({error}). Check encoding.") from None
     # A sample of one byte turns off the scoring of prose, so the first encoding that fits is taken.
     found = charset_normalizer.from_bytes(
         data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
     if found is None or len(_CONTROL.findall(head := str(found)[:4000])) > 1 + len(head) / 100:
-        raise DataError(
-            "it is a binary file of a kind that is not supported. Export it as CSV. If it is text, "
-            'name its encoding, as in encoding = "shift_jis".'
-        )
+        raise DataError("it is a binary file of a kind that is not supported. Export it as CSV.")
     return str(found).replace("\0", "")
 
 
