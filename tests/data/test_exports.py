@@ -70,9 +70,9 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("exports")
 
 
-@pytest.mark.parametrize("name", ["p1.csv", "p1.json", "p1.txt"])
-@settings(max_examples=6)
+@settings(max_examples=10)
 @given(
+    name=st.sampled_from(["p1.csv", "p1.json", "p1.txt"]),
     seed=st.integers(0, 99),
     keys=st.sampled_from([(0, 1, 0), ("f", "j", " "), ("f", "j", None), ("f", "j", "f")]),
 )

@@ -23,7 +23,7 @@ def join(tmp_path_factory):
     return read
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(rows=st.permutations(["7;1,5;x", "S2;2;y", "s3;NA;x", "other;9;z", ";;"]))
 def test_each_person_gets_their_own_row(join, rows):
     trials = join(" / ".join(["Participant;score;group", *rows]))

@@ -67,7 +67,7 @@ def unlisted(label: str) -> str:
 def labels(column: pd.Series) -> Labels:
     """Read a column as tidy text, in which only an empty cell is blank."""
     codes, found = pd.factorize(column, use_na_sentinel=False)
-    texts = [as_text(value) for value in found.astype(object).fillna("")]
+    texts = ["" if pd.isna(value) else as_text(value) for value in found.tolist()]
     plain = [plain_number(text) for text in texts]
     fractional = any(map(_DECIMAL.fullmatch, plain))  # then 1.0 is a label like 1.1 and 1.10
     return _named(codes, texts if fractional else plain)
@@ -76,7 +76,8 @@ def labels(column: pd.Series) -> Labels:
 def relabel(function: Callable[..., str], *columns: Any) -> Labels:
     """Apply a function to each distinct row of some labels, and of any flags beside them."""
     if len(columns) == 1:
-        return _named(columns[0].codes, list(map(function, columns[0].categories.tolist())))
+        new = list(map(function, old := columns[0].categories.tolist()))
+        return columns[0] if new == old else _named(columns[0].codes, new)
     codes, found = pd.factorize(joint(*columns))
     example = np.empty(len(found), np.intp)
     example[codes] = np.arange(len(codes))
@@ -85,12 +86,12 @@ def relabel(function: Callable[..., str], *columns: Any) -> Labels:
 
 def renamed(column: Labels, new: dict[str, str]) -> Labels:
     """Replace some labels, which may merge them."""
-    return _named(column.codes, [new.get(x, x) for x in column.categories]) if new else column
+    return relabel(lambda label: str(new.get(label, label)), column) if new else column
 
 
 def unblanked(column: Labels) -> pd.Categorical:
     """Turn blank labels into missing values, as the trial table has them."""
-    return column.set_categories(column.categories.drop("", errors="ignore"))
+    return column.set_categories(list(tally(column))) if "" in column.categories else column
 
 
 def where(test: Callable[..., object], *columns: Labels) -> np.ndarray:
@@ -101,9 +102,10 @@ def where(test: Callable[..., object], *columns: Labels) -> np.ndarray:
     return relabel(lambda *row: "passed" if test(*row) else "", *columns) == "passed"
 
 
-def tally(column: Labels) -> pd.Series:
+def tally(column: Labels) -> dict[str, float]:
     """Count the rows of each label that is not blank."""
-    return column.value_counts().drop("", errors="ignore").rename(index=str)
+    counts = np.bincount(column.codes, minlength=len(column.categories))
+    return {label: n for label, n in zip(column.categories.tolist(), counts, strict=True) if label}
 
 
 def joint(*columns: Codes) -> np.ndarray:
@@ -180,6 +182,6 @@ def _floats(text: pd.Series) -> np.ndarray:
 
 def _named(codes: np.ndarray, names: list[str]) -> Labels:
     """Give each code its label. Codes that get the same label are merged."""
-    lookup, found = pd.factorize(pd.Index(names, dtype="str"))
-    small = lookup.astype(np.min_scalar_type(-len(names)))
-    return pd.Categorical.from_codes(small.take(codes), found, validate=False)
+    place = {name: i for i, name in enumerate(dict.fromkeys(names))}
+    lookup = np.array([place[name] for name in names], np.min_scalar_type(-len(names)))
+    return pd.Categorical.from_codes(lookup.take(codes), pd.Index([*place], "str"), validate=False)

@@ -40,7 +40,7 @@ def check_choices(table: RawTable, options: list[str]) -> None:
             f"column {name!r} has {len(options)} different numbers, like a reaction time. Name the "
             "right column with columns.choice, or list the options in options."
         )
-    if len(counts := cells.tally(chosen)) < 3:
+    if len(counts := pd.Series(cells.tally(chosen))) < 3:
         return
     otherwise = f"If it is an option, list them all: options = {as_toml(options)}."
     made = chosen != ""
@@ -48,7 +48,7 @@ def check_choices(table: RawTable, options: list[str]) -> None:
     for label, n in counts.items():
         rare = n < counts.mean() / 2
         # Whatever its label, a choice that alone has no outcome was hardly a choice.
-        alone = blanks[label] == n >= 3 and blanks.sum() - n <= 0.05 * (counts.sum() - n)
+        alone = blanks[label] == n >= 3 and sum(blanks.values()) - n <= 0.05 * (counts.sum() - n)
         sign = "is never rewarded" if rare and alone else ""
         if not sign and _NO_RESPONSE.fullmatch(label.casefold()):
             sign = _sign_of_code(label, chosen[made], reward[made], rare)
@@ -56,7 +56,7 @@ def check_choices(table: RawTable, options: list[str]) -> None:
             fix = f"If it does, set missed = {as_toml([label])}. {otherwise}"
             table.refuse(chosen == label, name, f"{sign} and may mean no response. {fix}")
     # A stray label would be an option on every trial of every subject.
-    integers = counts.index.astype("str").str.fullmatch(cells.INTEGER)
+    integers = counts.index.str.fullmatch(cells.INTEGER)
     odd = ~integers & (counts[integers].sum() > 0.9 * counts.sum())
     slips = chosen.isin(counts.index[odd | (counts < counts.mean() / _SLIP)])
     fix = f"Correct it, or list it in missed if it means no response. {otherwise}"

@@ -29,7 +29,7 @@ def map_state(table: RawTable) -> None:
         needed = (table.mapped["choice"] != "") & (table.mapped.get("stage", 2) > 1)
         fix = 'Fill it in, or set columns.state = "" if the column is something else.'
         table.refuse(needed & (state == ""), name, f"leaves the state of a choice open. {fix}")
-        counts = cells.tally(state)
+        counts = pd.Series(cells.tally(state))
         rare = state.isin([] if stated else counts.index[counts < _RARE * counts.mean()])
         fix = f'Correct it, or if it is a state set columns.state = "{name}".'
         table.refuse(rare, name, f"is hardly ever the state, and may be a slip. {fix}")

@@ -124,7 +124,7 @@ class RawTable:
 
     def one_case(self, labels: Labels, name: str) -> Labels:
         """Merge the labels that differ only in case, unless the settings forbid it."""
-        return cells.renamed(labels, self.stray_cases(cells.tally(labels).to_dict(), name))
+        return cells.renamed(labels, self.stray_cases(cells.tally(labels), name))
 
     def stray_cases(self, counts: dict[str, float], name: str) -> dict[str, str]:
         """Map each label to the most used of those that differ from it only in case."""
