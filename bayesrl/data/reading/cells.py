@@ -104,7 +104,7 @@ def where(test: Callable[..., object], *columns: Labels) -> np.ndarray:
 
 def tally(column: Labels) -> dict[str, float]:
     """Count the rows of each label that is not blank."""
-    counts = np.bincount(column.codes, minlength=len(column.categories))
+    counts = np.bincount(column.codes, minlength=len(column.categories)).tolist()
     return {label: n for label, n in zip(column.categories.tolist(), counts, strict=True) if label}
 
 

@@ -23,7 +23,7 @@ from bayesrl.data.reading.matlab import read_matlab
 from bayesrl.data.reading.text import HEAD_ROWS, decode, find_header, read_text
 from bayesrl.errors import DataError
 
-_PACKED = (".gz", ".bz2", ".xz", ".zst")
+_PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 def read_file(path: Path, layout: Layout) -> pd.DataFrame:
@@ -85,21 +85,22 @@ def _blank(column: pd.Series) -> np.ndarray:
 def _unpack(path: Path) -> tuple[bytes, str]:
     """Return a file's uncompressed bytes and the extension of what they hold."""
     inner, suffix = Path(path.stem), path.suffix.lower()
+    too_large = DataError(f"it is over the limit of {MAX_BYTES:,} bytes. Export fewer columns.")
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large
+    if suffix not in _PACKED:
+        return path.read_bytes(), suffix
     if suffix == ".zip":
         with zipfile.ZipFile(path) as archive:
             inside = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
             if len(inside) != 1:
                 raise DataError(f"it holds {len(inside)} files. Unpack it and give the folder.")
             inner, stream = Path(inside[0]), archive.open(inside[0])
-    elif suffix in _PACKED:
-        stream = xopen(path, "rb", threads=0)
-    else:
-        inner, stream = path, path.open("rb")
-    with stream, io.BytesIO() as data:
-        while max(data.tell(), path.stat().st_size) <= MAX_BYTES:
-            if not data.write(stream.read(1 << 26)):
-                return data.getvalue(), inner.suffix.lower()
-    raise DataError(f"it is over the limit of {MAX_BYTES:,} bytes. Export fewer columns.")
+    with stream if suffix == ".zip" else xopen(path, "rb", threads=0) as file, io.BytesIO() as data:
+        while data.write(file.read(1 << 24)):
+            if data.tell() > MAX_BYTES:
+                raise too_large
+        return data.getvalue(), inner.suffix.lower()
 
 
 def _extra(module: str, extra: str) -> ModuleType:
@@ -195,4 +196,4 @@ _READERS: dict[str, Callable[[bytes, Layout], pd.DataFrame]] = {
     ".rds": _rds,
     ".mat": read_matlab,
 }
-EXTENSIONS = {*_READERS, *_PACKED, ".zip"}
+EXTENSIONS = {*_READERS, *_PACKED}
