@@ -63,12 +63,12 @@ LEARNERS = simulated_delta_learners(np.random.default_rng(0), [0.3] * 15, [1.6] 
 
 @pytest.fixture(scope="module")
 def control():
-    return bayesrl.analyse(LEARNERS, seed=1)
+    return bayesrl.analyse(LEARNERS, seed=1, quick=True)
 
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_no_verdict_changes(change, control):
-    report = bayesrl.analyse(CHANGES[change](LEARNERS), seed=1)
+    report = bayesrl.analyse(CHANGES[change](LEARNERS), seed=1, quick=True)
     assert (
         report.page.headline
         == control.page.headline
@@ -79,7 +79,9 @@ def test_no_verdict_changes(change, control):
 
 
 def test_rewards_far_from_zero_leave_delta_and_its_lead_as_they_were(control):
-    report = bayesrl.analyse(LEARNERS.assign(reward=995 + 10 * LEARNERS["reward"]), seed=1)
+    report = bayesrl.analyse(
+        LEARNERS.assign(reward=995 + 10 * LEARNERS["reward"]), seed=1, quick=True
+    )
     assert report.page.headline == control.page.headline
     assert not any("specification" in caution for caution in report.page.cautions)
     found, expected = (r.fits["delta"].summary()["mean"] for r in (report, control))
@@ -105,7 +107,9 @@ def test_both_small_and_large_stakes_are_within_reach(theta):
 
 
 def test_an_estimate_at_the_end_of_its_range_is_a_caution(control):
-    report = bayesrl.analyse(LEARNERS, [{"model": "delta", "reward_scale": 1000}, "decay"], seed=1)
+    report = bayesrl.analyse(
+        LEARNERS, [{"model": "delta", "reward_scale": 1000}, "decay"], seed=1, quick=True
+    )
     for text in (repr(report), repr(report.fits["delta"])):
         assert "presses against the upper end of its range [0, 5]" in text
     assert "presses" not in repr(control)

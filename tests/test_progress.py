@@ -75,11 +75,22 @@ def test_a_piped_command_names_its_slow_steps_and_a_script_stays_silent(slow, ca
     trials = bayesrl.simulate("bandit", "delta", {"alpha": 0.3, "c": 1}, n_subjects=4, seed=1)
     trials.to_frame().to_csv(data := tmp_path / "data.csv", index=False)
     with pytest.raises(SystemExit, match="0"):
-        main(["compare", str(data), "--models", "delta", "--out", str(tmp_path / "a"), "--seed=1"])
+        main(
+            [
+                "compare",
+                str(data),
+                "--models",
+                "delta",
+                "--out",
+                str(tmp_path / "a"),
+                "--seed=1",
+                "--quick",
+            ]
+        )
     printed = "\n".join(lines(capsys))
     for name in ("Fitting > delta: sampling", "Checking: predictive", "maximum lik", "Writing: "):
         assert name in printed
     assert "\x1b" not in printed and "\r" not in printed
 
-    bayesrl.analyse(trials, "delta", out=tmp_path / "b", seed=1)
+    bayesrl.analyse(trials, "delta", out=tmp_path / "b", seed=1, quick=True)
     assert not any(capsys.readouterr())

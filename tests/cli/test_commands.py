@@ -59,6 +59,11 @@ def test_the_demo_finds_its_model_and_says_everywhere_that_it_is_simulated(demo)
         assert "simulated" in path.read_text(encoding="utf-8").lower(), path.name
 
 
+def test_the_demo_raises_no_false_alarm(demo):
+    assert "A habit does not explain the lead" in " ".join(demo[1].split())
+    assert "Caution" not in demo[1]
+
+
 def test_report_rebuilds_the_same_page_from_the_fits(demo, run):
     out, before = demo[0], snapshot(demo[0])
     (out / "report.html").unlink()

@@ -43,7 +43,7 @@ def test_forced_trials_and_offers_of_one_option_count_nowhere(tmp_path):
     single = LEARNERS.assign(offered=LEARNERS["choice"].where(FORCED["forced"], "A|B"))
     free = LEARNERS[~FORCED["forced"]]
     for table in (FORCED, single):
-        report = bayesrl.analyse(table, "delta", seed=1)
+        report = bayesrl.analyse(table, "delta", seed=1, quick=True)
         fit = bayesrl.load_fit(report.fits["delta"].save(tmp_path / "fit.nc"))
         assert "guessing gives 0.500" in repr(report) and "360 choices" in report.page.subtitle
         assert bayesrl.fit_mle(table, "delta")["n_choices"].tolist() == [60] * 6

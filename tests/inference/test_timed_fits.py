@@ -83,7 +83,7 @@ def test_the_check_sees_whether_times_fit(table, fit):
 
 
 def test_the_report_says_what_was_scored(fit, plain, tmp_path):
-    report = bayesrl.write_report([fit, plain], tmp_path, task=TASK)
+    report = bayesrl.write_report([fit, plain], tmp_path, task=TASK, quick=True)
     assert "predictions of the choices alone" in str(report)
     assert (tmp_path / "figures/times.svg").exists() and not (tmp_path / "tables/bic.csv").exists()
     with pytest.raises(bayesrl.BayesrlError, match="BIC cannot compare"):

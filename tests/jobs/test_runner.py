@@ -81,7 +81,7 @@ def test_a_cluster_gives_the_same_numbers_without_the_model_file(client, local, 
 def test_a_comparison_runs_on_a_cluster(client):
     trials = bayesrl.simulate("bandit", "delta", n_subjects=3, seed=1)
     settings = {"seed": 2, "draws": 50, "max_rounds": 1}
-    report = bayesrl.analyse(trials, ["delta"], scheduler=client, **settings)
+    report = bayesrl.analyse(trials, ["delta"], scheduler=client, quick=True, **settings)
     assert report.fits["delta"].idata.identical(bayesrl.fit(trials, "delta", **settings).idata)
 
 

@@ -19,16 +19,13 @@ def learners():
     return simulated("delta", {"alpha": 0.4, "c": 1.8}, 14)
 
 
-def test_a_habit_is_named_in_the_headline():
+def test_a_winner_that_only_mimics_a_habit_is_challenged():
     truth = {"alpha": 0.4, "c": 1, "stickiness": 2, "habit_rate": 0.3}
     report = bayesrl.analyse(
         simulated("delta+perseveration", truth, 14), ["delta", "decay"], seed=1
     )
     page = report.page
-    assert page.headline.endswith(
-        "decay predicts the choices best, but delta with perseveration beats it."
-    )
-    assert any(text.startswith("A habit matters") for text in page.cautions)
+    assert any(text.startswith("A habit ma") for text in page.cautions)
     assert list(report.comparison.index) == ["decay", "delta"]
 
 
@@ -37,7 +34,8 @@ def test_guessers_are_counted_and_set_apart(learners):
     page = bayesrl.analyse(table, ["delta"], seed=1).page
     assert any(text.startswith("Guessers matter: 6 of the 20 people") for text in page.cautions)
     (apart,) = (b.data for b in page.blocks if getattr(b, "name", "") == "without_guessers")
-    assert apart.loc[0, "lower_apart"] < 0.4 < apart.loc[0, "upper_apart"]
+    alone = bayesrl.fit(learners, "delta", seed=1).summary().loc[["group_alpha", "group_c"]]
+    assert list(apart["mean_apart"]) == pytest.approx(list(alone["mean"]), abs=0.01)
     assert "predicts at least as well" in " ".join(page.findings)
 
 

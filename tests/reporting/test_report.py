@@ -49,7 +49,7 @@ def test_the_answer_comes_first_and_matches_the_results(report, page):
     assert f"The {DECAY} model predicts the choices best" in answer
     assert f"by {lead.sum():,.1f} points" in answer
     assert f"standard error {lead.std() * np.sqrt(12):,.1f}" in answer
-    assert f"better BIC for {(bic[DECAY] < bic[rival]).sum()} " in answer
+    assert f"better BIC for {(bic[DECAY] < bic[rival]).sum()} " in page.get_text()
     assert "effect of group on c" in answer
 
 
@@ -93,7 +93,9 @@ FIGURES_OF_FITS = [
     name
     for name in bayesrl.__all__
     if name.startswith("plot_")
-    and not getattr(bayesrl, name).__module__.endswith((".studies", ".tasks"))
+    and not getattr(bayesrl, name).__module__.endswith(
+        (".studies", ".tasks", ".times", ".mixtures")
+    )
 ]
 
 

@@ -32,8 +32,9 @@ def test_no_clear_winner(twins):
 
 
 def test_bic_draws_no_conclusion_between_models_that_are_the_same_by_person(twins):
-    assert "BIC by person cannot tell" in repr(twins)
-    assert "better BIC" not in repr(twins) and "By mean BIC" not in repr(twins)
+    page = twins.page.to_html()
+    assert "BIC by person cannot tell" in page
+    assert "better BIC" not in page and "By mean BIC" not in page
     assert "log_bf_mean" not in table_of(twins, "bic")
 
 
@@ -50,7 +51,7 @@ def test_the_python_rerun_gives_the_same_draws(twins, tmp_path, monkeypatch):
 
 def test_one_person_and_one_model():
     trials = bayesrl.simulate("abcd", "decay", {"decay": 0.9, "c": 0.5}, n_subjects=1, seed=0)
-    report = bayesrl.analyse(trials, "decay", train={"phase": "training"}, seed=0)
+    report = bayesrl.analyse(trials, "decay", train={"phase": "training"}, seed=0, quick=True)
     assert "Fitted only where phase is training" in repr(report)
     assert "no comparison" in report.page.headline
     assert report.comparison.attrs["unit"] == "trial"
@@ -83,8 +84,9 @@ def test_the_real_study(worthy):
     bic, varied = table_of(report, "bic"), table_of(report, "sensitivity")
     assert varied["start"].tolist() == ["0.5 (main analysis)", "0"] * 2
     assert varied[["n_leader", "n_rival", "n_tied"]].sum(axis=1).tolist() == [133] * 4
-    assert report.page.headline == "The decay model predicts the choices best."
-    assert "better BIC for 97" in repr(report)
+    assert report.page.headline.endswith("best, but delta with perseveration beats it.")
+    assert table_of(report, "habit")["elpd_diff"][3] == pytest.approx(1018, abs=3)
+    assert "better BIC for 97" in report.page.to_html()
     assert bic["mean_delta_bic"][1] == pytest.approx(20.72, abs=0.005)
     assert "starting value of 0 and only training" in " ".join(report.page.cautions)
     assert len(report.page.to_html().encode()) < 5e6
@@ -92,7 +94,7 @@ def test_the_real_study(worthy):
 
 def test_a_leads_interval_is_students_t_over_people():
     trials = bayesrl.simulate("bandit", "delta", {"alpha": 0.3, "c": 2}, n_subjects=8, seed=1)
-    report = bayesrl.analyse(trials, ["delta", "random"], seed=1)
+    report = bayesrl.analyse(trials, ["delta", "random"], seed=1, quick=True)
     delta, random = (bayesrl.elpd(fit)["loo"] for fit in report.fits.values())
     low, high = stats.ttest_rel(delta, random).confidence_interval()
     assert report.comparison.loc["random", "margin"] == pytest.approx(

@@ -78,7 +78,7 @@ def test_a_between_subject_term_is_fitted_only_for_a_shared_parameter(table):
 def test_the_report_scores_the_formula_everywhere(table):
     table = table.assign(phase=np.where(table["time"] < 120, 1, 2))
     models = ["delta", {"model": "delta", "name": "by_cond", "formulas": {"alpha": "cond"}}]
-    report = bayesrl.analyse(table, models, train={"phase": 1}, seed=1)
+    report = bayesrl.analyse(table, models, train={"phase": 1}, seed=1, quick=True)
     expected = bayesrl.fit_mle(table, "delta", formulas={"alpha": "cond"})["bic"]
     np.testing.assert_allclose(report.analysis.bic["by_cond"], expected)
     assert "tied" not in repr(report) and "on the test choices by_cond is better" in repr(report)

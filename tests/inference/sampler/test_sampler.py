@@ -89,7 +89,7 @@ def test_guessers_give_two_modes_with_their_exact_shares():
         shares = fit.modes.sort_values("sigma_c")["share"]
         assert list(shares) == pytest.approx([narrow_c, 1 - narrow_c], abs=0.08)
     assert "2 separate modes" in repr(fit)
-    assert "2 separate modes" in diagnostics(Analysis.of(fit)).cautions[-1]
+    assert "2 separate modes" in diagnostics(Analysis.of(fit)).remarks[-1]
 
 
 def test_a_mode_that_chains_seldom_fall_into_gets_the_draws():
