@@ -167,6 +167,11 @@ class Analysis:
         """The few best models, which figures can overlay."""
         return self.ranking[:_LEADING] if len(self.fits) > 1 else list(self.fits)
 
+    @property
+    def best_with_parameters(self) -> str:
+        """The best of the models that have free parameters."""
+        return next(name for name in self.ranking if name in self.groups)
+
     def pick(self, model: str | None) -> str:
         """Check a model's name; None means the best."""
         if model is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, stdtrit
+from scipy.special import logsumexp
 
 from bayesrl.comparison.loo import total_se
 from bayesrl.data.read import TrialSource, read_trials
@@ -20,6 +20,7 @@ from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.registry import ModelLike
 from bayesrl.progress import is_watched
 from bayesrl.simulation.populations import draw_effects
+from bayesrl.stats.intervals import margin
 from bayesrl.wording import listing
 
 _DRAWS = 1000
@@ -48,7 +49,7 @@ class Generalisation:
     @property
     def verdict(self) -> str:
         """The result in a sentence or two."""
-        table, critical = self.table, stdtrit(len(self.subjects) - 1, 0.975)
+        table, critical = self.table, margin(1, len(self.subjects))
         best = table.iloc[0]
         side = "better" if best["gain"] > 0 else "worse"
         clear = abs(best["gain"]) > critical * best["gain_se"]

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from bayesrl.comparison.loo import total_se
+from bayesrl.stats.intervals import margin
 
 # A smaller difference in elpd is of no practical account, whatever its standard error.
 MIN_DIFFERENCE = 4.0
@@ -26,7 +26,7 @@ class Lead(NamedTuple):
             total_se(gaps),
             *(np.linalg.norm(x["integration_error"]) for x in (first, second)),
         ]
-        return cls(gaps.sum(), stdtrit(len(gaps) - 1, 0.975) * np.linalg.norm(errors))
+        return cls(gaps.sum(), margin(float(np.linalg.norm(errors)), len(gaps)))
 
     @property
     def ahead(self) -> bool:

@@ -1,8 +1,14 @@
-"""The one kind of posterior interval that results give."""
+"""The intervals that results give."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 INTERVAL = 0.95
+
+
+def margin(error: float, n: int) -> float:
+    """Give half the width of Student's interval, from the standard error over ``n`` units."""
+    return stdtrit(n - 1, (1 + INTERVAL) / 2) * error
 
 
 def interval(draws: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from scipy.special import stdtrit
 
 from bayesrl.data.read import TrialSource, read_trials
 from bayesrl.effects.choice_shares import RATIO, choice_share_tests, choice_shares, pair_name
 from bayesrl.errors import BayesrlError
 from bayesrl.reporting.figures import style
+from bayesrl.stats import intervals
 
 MAX_PAIRS = 16
 _PAIR = ["phase", "first", "second"]
@@ -48,7 +48,7 @@ def draw_choice_shares(shares: pd.DataFrame, tests: pd.DataFrame) -> Figure:
     for row, (pair, share) in enumerate(pairs.items()):
         style.strip(axes, row, share, style.GREY)
         axes.plot([ratios[pair]] * 2, [row - 0.38, row + 0.38], color=style.INK, linewidth=1.5)
-        margin = stdtrit(len(share) - 1, 0.975) * share.sem()
+        margin = intervals.margin(share.sem(), len(share))
         ends = np.clip(share.mean() + np.array([0, -margin, margin]), 0, 1)
         style.interval(axes, row, ends, style.OBSERVED)
     short = style.short_names(option for pair in pairs for option in pair[1:])

@@ -111,7 +111,7 @@ def _add_experiments(section: Section, analysis: Analysis) -> None:
     table = analysis.trials.table
     if not analysis.groups or "experiment" not in table or table["experiment"].nunique() < 2:
         return
-    best = next(name for name in analysis.ranking if name in analysis.groups)
+    best = analysis.best_with_parameters
     fit = analysis.fits[best]
     if (pooled := "experiment" not in _columns_of(fit)) and analysis.about.quick:
         return

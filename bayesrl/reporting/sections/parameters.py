@@ -42,7 +42,7 @@ def parameters(analysis: Analysis) -> Section | None:
         "parameters", "Parameter estimates", caption, partial(plot_parameters, analysis)
     )
     section = Section("Parameters", [overview, _typical(analysis)])
-    best = next(name for name in analysis.ranking if name in analysis.groups)
+    best = analysis.best_with_parameters
     pressed = [f"{name}: {x}" for name in analysis.ranking for x in analysis.fits[name].range_ends]
     section.blocks += pressed
     section.remarks += pressed[:_MOST_AT_ENDS]
