@@ -78,9 +78,10 @@ def ddm(**settings: Any) -> Calibration:
 
 
 def lba(**settings: Any) -> Calibration:
-    """Calibrate Delta with a race of three options, with 8 subjects × 60 trials."""
-    task = bayesrl.Task({"A": 0.8, "B": 0.5, "C": 0.2}, [bayesrl.Phase("all", 60)])
-    return bayesrl.calibrate(task, {"Delta with a race": "delta+lba"}, n_subjects=8, **settings)
+    """Calibrate Delta with a race of three options, with 4 subjects × 30 trials."""
+    task = bayesrl.Task({"A": 0.8, "B": 0.5, "C": 0.2}, [bayesrl.Phase("all", 30)])
+    settings |= {"n_subjects": SUBJECTS, "draws": DRAWS, "max_rounds": 1}
+    return bayesrl.calibrate(task, {"Delta with a race": "delta+lba"}, **settings)
 
 
 def mixture(**settings: Any) -> Calibration:

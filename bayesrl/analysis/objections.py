@@ -11,9 +11,11 @@ from bayesrl.analysis.findings import Analysis
 from bayesrl.comparison.benchmark import benchmark_scores, guessing_score
 from bayesrl.comparison.leads import Lead
 from bayesrl.comparison.loo import elpd
+from bayesrl.engine.evaluation import idle_parameters
+from bayesrl.engine.likelihood import Likelihood
 from bayesrl.errors import BayesrlError, ModelError
 from bayesrl.inference.fitting import prepare, sample
-from bayesrl.inference.hierarchy import Structure
+from bayesrl.inference.hierarchy import Hierarchy, Structure
 from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.results.members import LEAST_MEMBERSHIP
 from bayesrl.inference.settings import Sampling
@@ -30,6 +32,8 @@ ENOUGH = 0.8
 # where no one has a habit, its rate is hardly identified. So it gets a short run, and a full one
 # only if the chains leave more than this error in the score.
 _SHORT, _MOST_ERROR = {"draws": 250, "max_rounds": 1}, 1.0
+# Likewise the mixture with guessing is sampled only until its shares and group means agree.
+_ROUNDS, _MOST_R_HAT = (1, 3), 1.05
 
 
 class WithHabit(NamedTuple):
@@ -65,19 +69,21 @@ class Guessers:
 
     Attributes
     ----------
-    fit : Fit
     probability : Series
         That each subject only guesses.
     lead : Lead or None
-        The winner's over the runner-up, among those who can be told from guessing.
+        The winner's over the runner-up, when both are fitted to those who can be told from
+        guessing.
     estimates : DataFrame
         By parameter: the group's value in the plain fit and the mixture, and whether it ``moved``.
+    emptied : list of str
+        The components of a winning mixture whose followers are mostly guessers.
     """
 
-    fit: Fit
     probability: pd.Series
     lead: Lead | None
     estimates: pd.DataFrame
+    emptied: list[str]
 
     @property
     def n_doubtful(self) -> int:
@@ -110,15 +116,23 @@ def _with_habit(analysis: Analysis, name: str) -> WithHabit:
         model = get_model(plain.model, perseveration=True, name=f"{name}+perseveration")
     except ModelError:  # it has a stickiness of its own, or a choice rule that takes no bias
         model = plain.model
+    own = _own_fit(analysis, plain, model, plain.structure)
+    if own:
+        scores = elpd(own, times=analysis.scores_times)
+    else:
+        scores = _scores(analysis, prepare(plain.trials, model, plain.structure))
+    return WithHabit(name, analysis.scores(name), scores, added=own is not plain)
+
+
+def _scores(analysis: Analysis, hierarchy: Hierarchy) -> pd.DataFrame:
+    """Sample until the chains agree on the score."""
     for effort in (_SHORT, {}):
-        fit = _fitted(analysis, plain, model, plain.structure, **effort)
+        fit = _fitted(analysis, hierarchy, **effort)
         if (error := _error_between_chains(fit)) <= _MOST_ERROR or fit.converged:
             scores = elpd(fit, times=analysis.scores_times)
-            scores["integration_error"] = np.hypot(
-                scores["integration_error"], error / len(scores) ** 0.5
-            )
-            return WithHabit(name, analysis.scores(name), scores, added=fit is not plain)
-    raise BayesrlError(f"The fit of {model.name} did not converge.")
+            each = np.hypot(scores["integration_error"], error / len(scores) ** 0.5)
+            return scores.assign(integration_error=each)
+    raise BayesrlError(f"The fit of {hierarchy.model.name} did not converge.")
 
 
 def _error_between_chains(fit: Fit) -> float:
@@ -134,33 +148,56 @@ def try_guessers(analysis: Analysis) -> Guessers | None:
     plain, parts = analysis.fits[best], analysis.models[best].components
     if all(map(_guesses, parts)):
         return None
-    model = plain.model if any(map(_guesses, parts)) else mixture(*parts, _guesser(parts[0]))
-    fit = _fitted(analysis, plain, model, replace(plain.structure, correlated=False))
-    probability = fit.membership.loc[:, [_guesses(x) for x in model.components]].sum(axis=1)
+    model = plain.model if any(map(_guesses, parts)) else mixture(*parts, _guesser(plain))
+    structure = replace(plain.structure, correlated=False)
+    # The winner's parameters come first in the mixture, in the same order.
+    names = dict(zip(personal(plain.model), (p.name for p in model.free), strict=False))
+    fit = _own_fit(analysis, plain, model, structure) or _mixed(
+        analysis, prepare(plain.trials, model, structure), [*names.values()]
+    )
+    members = fit.membership
+    probability = members.loc[:, [_guesses(x) for x in model.components]].sum(axis=1)
     clear = (probability < LEAST_MEMBERSHIP).to_numpy()
     lead = None
-    if rivals and clear.sum() > 1:
-        lead = Lead.of(*(analysis.scores(name)[clear] for name in (best, rivals[0])))
-    own = [p.name for p in personal(plain.model)]
-    apart = [p.name for p in model.free][: len(own)]
-    ends = ["mean", "lower", "upper"]
+    if rivals and 1 < clear.sum() < len(clear):
+        # Guessers pull each model's group their way, so both are fitted again without them.
+        rest = plain.trials.select(clear[plain.trials.subject_index])
+        pair = (analysis.fits[name] for name in (best, rivals[0]))
+        lead = Lead.of(*(_scores(analysis, prepare(rest, x.model, x.structure)) for x in pair))
     before, after = (
-        summary.loc[[f"group_{name}" for name in names], ends].set_axis(own)
-        for summary, names in ((analysis.groups[best], own), (fit.summary(), apart))
+        x.summary().loc[[f"group_{name}" for name in own], ["mean", "lower", "upper"]]
+        for x, own in ((plain, [p.name for p in names]), (fit, names.values()))
     )
-    moved = ~after["mean"].between(before["lower"], before["upper"])
-    estimates = before.join(after.add_suffix("_apart")).assign(moved=moved)
-    return Guessers(fit, probability, lead, estimates.rename_axis("parameter"))
+    estimates = before.join(after.add_suffix("_apart").set_axis(before.index))
+    estimates["moved"] = ~estimates["mean_apart"].between(estimates["lower"], estimates["upper"])
+    estimates.index = pd.Index([p.name for p in names], name="parameter")
+    followers = plain.membership.sum()
+    lost = followers - members.sum()[followers.index]
+    emptied = followers.index[(lost > np.maximum(followers / 2, 1)) & (len(parts) > 1)]
+    return Guessers(probability, lead, estimates, list(emptied))
+
+
+def _mixed(analysis: Analysis, hierarchy: Hierarchy, parameters: list[str]) -> Fit:
+    """Sample until the chains agree on the shares and on the group's values of these parameters."""
+    wanted = [f"group_{name}" for name in [*parameters, *(p.name for p in hierarchy.model.shares)]]
+    for rounds in _ROUNDS:
+        fit = _fitted(analysis, hierarchy, max_rounds=rounds)
+        if (fit.summary().loc[wanted, "r_hat"] <= _MOST_R_HAT).all():
+            return fit
+    raise BayesrlError("The mixture with guessing did not converge.")
 
 
 def _guesses(model: Model) -> bool:
     return model.rule.name == GUESSING and not (model.perseveration or model.side_bias)
 
 
-def _guesser(like: Model) -> AnyModel:
-    """Guess with the response times of a model, where it has any."""
+def _guesser(fit: Fit) -> AnyModel:
+    """Guess with the response times of a fit's model, where it has any."""
+    like = fit.model.components[0]
     names = ("choice_rule", "time_unit", "deadline", "longest_time") if like.timed else ()
-    return get_model(GUESSING, **{name: getattr(like, name) for name in names})
+    (model,) = get_model(GUESSING, **{name: getattr(like, name) for name in names}).components
+    idle = idle_parameters(Likelihood(fit.trials, model))
+    return get_model(model, fixed={p.name: p.from_unit(0.5) for p in idle})
 
 
 def try_benchmark(analysis: Analysis) -> Unexplained:
@@ -172,14 +209,13 @@ def try_benchmark(analysis: Analysis) -> Unexplained:
     return Unexplained(own, flexible, Lead.of(benchmark, winner))
 
 
-def _fitted(
-    analysis: Analysis, plain: Fit, model: AnyModel, structure: Structure, **settings: Any
-) -> Fit:
-    """Give the user's own fit of this model if there is one, and otherwise make it."""
-    for fit in (plain, *analysis.fits.values()):
-        if same_model(fit.model, model) and fit.structure == structure:
-            return fit
+def _own_fit(analysis: Analysis, plain: Fit, model: AnyModel, structure: Structure) -> Fit | None:
+    """Find the user's own fit of a model."""
+    fits = (plain, *analysis.fits.values())
+    return next((x for x in fits if same_model(x.model, model) and x.structure == structure), None)
+
+
+def _fitted(analysis: Analysis, hierarchy: Hierarchy, **settings: Any) -> Fit:
     settings |= {"seed": analysis.sampling.seed, "cores": analysis.sampling.cores}
-    hierarchy = prepare(plain.trials, model, structure)
-    with substep(f"fitting {model.name}"):
+    with substep(f"fitting {hierarchy.model.name}"):
         return sample(hierarchy, Sampling.from_keywords(**settings))

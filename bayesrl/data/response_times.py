@@ -16,6 +16,8 @@ PER_SECOND = {"s": 1, "ms": 1000}
 _BLANK = "leave such times blank to score their choices alone"
 # The medians that show each unit.
 _EVIDENT: dict[TimeUnit, tuple[float, float]] = {"s": (0.05, 20.0), "ms": (100.0, 20_000.0)}
+# No person gives this many responses in just the same time.
+_TOO_REGULAR = 10
 _NAME = re.compile(r"(rt|reactiontime|responsetime|latency)(s|secs?|seconds|ms|msecs?)?")
 
 
@@ -41,7 +43,7 @@ def recorded_times(trials: Trials) -> np.ndarray:
     times = pd.to_numeric(numbers, errors="coerce").to_numpy(float, na_value=np.nan)
     bad = trials.scored & column.notna().to_numpy() & ~((times >= 0) & (times < np.inf))
     _refuse(trials, bad, "is no response time", f"Correct it, or {_BLANK}")
-    return np.where(trials.scored, times, np.nan)
+    return _measured(trials, np.where(trials.scored, times, np.nan))
 
 
 def check_has_times(trials: Trials, model: str) -> None:
@@ -77,9 +79,24 @@ def times_in_seconds(trials: Trials, unit: str, deadline: float | None) -> np.nd
     if deadline is not None:
         problem = f"is past the deadline of {deadline:g} s"
         _refuse(trials, times > deadline, problem, f"Raise the deadline, or {_BLANK}")
-    never = longest_times(trials, times) == 0
-    _refuse(trials, never & (times == 0), "is this subject's longest", _BLANK.capitalize())
+    later = ~np.isnan(times) & (trials.stage > 1)
+    if later.sum() > 1 and (times == np.roll(times, 1))[later].all():
+        fix = "Give each stage its own, as in the columns rt1 and rt2, and no column rt"
+        _refuse(trials, later, "is the time of the first stage too", fix)
     return times
+
+
+def _measured(trials: Trials, times: np.ndarray) -> np.ndarray:
+    """Blank what software writes for no key press: 0, or one time on all an action's trials."""
+    times = np.where(times == 0, np.nan, times)
+    actions = pd.Series(times).groupby(action_of(trials)[trials.choice])
+    alike = (actions.transform("nunique") == 1) & (actions.transform("count") >= _TOO_REGULAR)
+    return np.where(alike & (actions.nunique() > 1).any(), np.nan, times)
+
+
+def action_of(trials: Trials) -> np.ndarray:
+    """Give each option's index into the actions."""
+    return pd.Index(trials.actions).get_indexer([pair.action for pair in trials.pairs])
 
 
 def longest_times(trials: Trials, times: np.ndarray) -> np.ndarray:

@@ -101,9 +101,7 @@ def _check(likelihood: Likelihood) -> None:
             "A greedy choice rule gives probability 0 to any choice but the best, so it cannot be "
             "fitted. Use it to simulate, and fit epsilon_greedy."
         )
-    n_subjects = likelihood.trials.n_subjects
-    shape = (n_subjects, max(8, 512 // n_subjects), len(model.free))
-    probes = model.from_links(np.random.default_rng(0).normal(0, 1.5, shape))
+    probes = _probes(likelihood)
     totals = likelihood.totals(probes)
     if np.isnan(totals).any():
         subject, point = np.argwhere(np.isnan(totals))[0].tolist()
@@ -113,7 +111,7 @@ def _check(likelihood: Likelihood) -> None:
             f"{model.name} gives probability 0 to the choices of subject {ruled_out[0]}, "
             "whatever its parameters. Allow it lapses."
         )
-    if idle := [p.name for i, p in enumerate(model.free) if not _matters(likelihood, probes, i)]:
+    if idle := [p.name for p in idle_parameters(likelihood)]:
         warnings.warn(
             f"{model.name}: these trials say nothing about {' or '.join(idle)}, as no choice "
             "probability depends on it. Fix it, or use a model without it.",
@@ -147,6 +145,18 @@ def lacking_text(parameter: Parameter) -> str:
         f"These trials have no {parameter.needs} (rewards {side} 0), so {parameter.name} is not "
         f"the {parameter.description or 'quantity that it is meant to be'}."
     )
+
+
+def _probes(likelihood: Likelihood) -> np.ndarray:
+    model, n_subjects = likelihood.model, likelihood.trials.n_subjects
+    shape = (n_subjects, max(8, 512 // n_subjects), len(model.free))
+    return model.from_links(np.random.default_rng(0).normal(0, 1.5, shape))
+
+
+def idle_parameters(likelihood: Likelihood) -> list[Parameter]:
+    """Find the free parameters on which no likelihood depends. They must be the inputs."""
+    probes = _probes(likelihood)
+    return [p for i, p in enumerate(likelihood.model.free) if not _matters(likelihood, probes, i)]
 
 
 def _matters(likelihood: Likelihood, probes: np.ndarray, column: int) -> bool:

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from bayesrl.data.midpoints import has_separate_stakes, offer_midpoints
-from bayesrl.data.response_times import check_has_times, evident_unit
+from bayesrl.data.response_times import action_of, check_has_times, evident_unit
 from bayesrl.data.trials import Trials
 from bayesrl.engine import likelihood_loops as loops
 from bayesrl.engine.calls import BoundLoop, run_all
@@ -187,14 +187,26 @@ class Likelihood:
         out[:, 0, :n], out[:, 2, :n] = choice, rng.random(choice.shape)
         out[:, 1, :n] = (shares * (offered[..., None] == choice)).sum(axis=0)
         run_all(self.bind(loops.DrawnTimeLoop), int(subject), points[None], out[None], LANES)
-        return np.where(self.timed_rows[self.trials.rows(subject), None], out[:, 2, :n], np.nan)
+        timed = self.timed_rows[self.trials.rows(subject), None] & ~self.withheld[choice]
+        return np.where(timed, out[:, 2, :n], np.nan)
+
+    @cached_property
+    def withheld(self) -> np.ndarray:
+        """The options that never have a time where others do, as not going never has."""
+        trials, action = self.trials, action_of(self.trials)
+        timed = np.zeros(len(trials), bool) if self.times is None else ~np.isnan(self.times)
+        made, with_times = (
+            np.isin(action, action[trials.choice[x]]) for x in (trials.scored, timed)
+        )
+        return made & ~with_times & timed.any()
 
     @cached_property
     def timed_rows(self) -> np.ndarray:
-        """The rows for which a time is simulated: those that have one, or else all free choices."""
+        """The free choices for which a time is simulated: all but those whose own was lost."""
         if self.times is None:
             return np.zeros(len(self.trials), bool)
-        return self.trials.scored if np.isnan(self.times).all() else ~np.isnan(self.times)
+        blank = np.isnan(self.times)
+        return self.trials.scored & (~blank | blank.all() | self.withheld[self.trials.choice])
 
     @cached_property
     def _offered(self) -> np.ndarray:

@@ -72,7 +72,7 @@ class MixedLikelihood:
             renamed = {origins[name].parameter.name: links[name] for name in own}
             self.parts.append(Likelihood(trials, part, renamed, covariates))
         self.weights = [_inputs(leaves([links[p.name]]))[0] for p in model.shares]
-        self.times, self.timed_rows = self.parts[0].times, self.parts[0].timed_rows
+        self.times = self.parts[0].times
         self._held: list[Any] = []
 
     def log_shares(self, points: np.ndarray) -> np.ndarray:

@@ -25,6 +25,8 @@ def operate(shape: tuple[int, int], op: str, *args: Any) -> Any:
         quantity, met = (pt.zeros(shape) + x for x in args)
         if op == "sum":
             return pt.switch(pt.neq(met, 0), quantity, 0.0).sum(axis=-1, keepdims=True)
+        if op == "product":
+            return pt.exp(pt.log(pt.switch(pt.neq(met, 0), quantity, 1.0)).sum(-1, keepdims=True))
         # PyTensor's own max adds up the slopes of all that tie, so one of them is picked.
         candidates = pt.switch(pt.neq(met, 0), quantity, -np.inf)
         best = pt.eq(candidates.argmax(axis=-1, keepdims=True), np.arange(shape[1]))

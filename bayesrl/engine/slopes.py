@@ -91,6 +91,8 @@ def _of_step(node: Expr, da: Expr, db: Value = 0, dc: Value = 0) -> Value:
             return where(a, db, dc)
         case "sum":
             return apply("sum", da, b)
+        case "product":
+            return node * apply("sum", da / a, b)
         case "max":
             tied = where(b, a == node, 0)
             return apply("sum", da, tied) / maximum(apply("sum", 1, tied), 1)

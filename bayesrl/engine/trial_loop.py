@@ -214,9 +214,13 @@ class TrialLoop:
         return for_option(roots, {("attribute", i): own[option.constant] for i, own in numbers})
 
     def _reduce(self, node: Expr) -> Any:
-        """Add up, or take the largest, over the options that meet a condition."""
+        """Add up, multiply or take the largest, over the options that meet a condition."""
         b, m, (quantity, condition) = self.b, self.m, node.args
-        nothing = 0 if node.op == "sum" else -math.inf
+        nothing, combine = {
+            "sum": (0, m.add),
+            "product": (1, m.mul),
+            "max": (-math.inf, m.maximum),
+        }[node.op]
         result, steps = m.variable(nothing), [quantity, condition]
         if condition.is_leaf("trial", "chosen") and self.choice.type == I64:
             return self._evaluate([quantity], self.choice)[0]
@@ -229,9 +233,7 @@ class TrialLoop:
                 if not self._as_known(steps, option)[1].is_leaf("number", 0):
                     value, counts = self._evaluate(steps, option)
                     term = m.operate("where", counts, value, m.vector(nothing))
-                    b.store(
-                        (m.add if node.op == "sum" else m.maximum)(term, b.load(result)), result
-                    )
+                    b.store(combine(term, b.load(result)), result)
         return m.select(m.test(b.load(result), "==", -math.inf), 0, b.load(result))
 
     def _evaluate_variables(self, variables: dict[int, Expr], option: Any = None) -> dict[int, Any]:

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from bayesrl.errors import ModelError
 
 # These take a quantity and a condition, both of one option, and combine all that meet it.
-REDUCTIONS = ("sum", "max")
+REDUCTIONS = ("sum", "max", "product")
 ARITY = {
     **dict.fromkeys(["exp", "log", "sqrt", "abs", "ndtr", "mills"], 1),
     **dict.fromkeys(["add", "sub", "mul", "div", "pow", "lt", "le", "eq"], 2),
@@ -132,7 +132,7 @@ def apply(op: str, *operands: Any) -> Expr:
         return as_expr(_EXACT[op](first.key, last.key))
     if op == "exp" and first.is_leaf("number", 0):
         return as_expr(1)
-    if op in REDUCTIONS and (first.is_leaf("number", 0) or last.is_leaf("number", 0)):
+    if op in ("sum", "max") and (first.is_leaf("number", 0) or last.is_leaf("number", 0)):
         return as_expr(0)
     if op == "mul" and (first.is_leaf("number", 0) or last.is_leaf("number", 0)):
         return as_expr(0)
@@ -211,7 +211,7 @@ def _rewrite(
 
 
 def reductions(roots: Iterable[Expr], known: Iterable[Expr] = ()) -> list[Expr]:
-    """List the sums and maxima over options behind the roots, inner ones first."""
+    """List the sums, products and maxima over options behind the roots, inner ones first."""
     return [node for node in nodes(roots, known) if node.op in REDUCTIONS]
 
 

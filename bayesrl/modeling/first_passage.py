@@ -6,7 +6,7 @@ Each is a logarithm plus an exponent, so that it cannot underflow, and its exp n
 import math
 
 from bayesrl.modeling.expression import Expr, Value, apply, as_expr, leaf
-from bayesrl.modeling.maths import exp, log, maximum, minimum, sqrt, total, where
+from bayesrl.modeling.maths import exp, log, maximum, minimum, product, sqrt, where
 
 # In units of threshold², the time up to which the series for short times is used. With the terms
 # that are kept, both are then good to 1e-11.
@@ -102,6 +102,6 @@ def log_race(time: Value, speed: Value, threshold: Value, start_range: Value) ->
     density = (speed * ((low <= 0) * (high > 0) + tails) + heights) * (1 / start_range)
     share = t * (1 / start_range)
     running = where(low > 0, 1, share * where(high > 0, high, 0)) - share * exp(exponent) * excesses
-    log_running = log(maximum(running, _LEAST))
-    rivals = total(log_running, leaf("trial", "offered"))
-    return log(where(begun, maximum(density, _LEAST), 0)) - log_running + (exponent + rivals)
+    running = maximum(running, _LEAST)
+    rivals = product(running, leaf("trial", "offered")) / running
+    return log(where(begun, maximum(density, _LEAST), 0)) + log(rivals) + exponent

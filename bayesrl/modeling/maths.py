@@ -12,7 +12,7 @@ from bayesrl.modeling.expression import (
 )
 
 __all__ = ["exp", "log", "maximum", "minimum", "normal_cdf", "sigmoid", "sign", "sqrt", "where"]
-__all__ += ["largest", "mean", "of_chosen", "smallest", "softmax", "total"]
+__all__ += ["largest", "mean", "of_chosen", "product", "smallest", "softmax", "total"]
 
 
 def where(condition: Value, if_true: Value, if_false: Value) -> Expr:
@@ -63,6 +63,11 @@ def sigmoid(x: Value) -> Expr:
 def total(x: Value, over: Value = 1) -> Expr:
     """Add up ``x`` over the options for which a condition holds, such as ``trial.offered``."""
     return apply("sum", x, over)
+
+
+def product(x: Value, over: Value = 1) -> Expr:
+    """Multiply a positive ``x`` over the options for which a condition holds, from 1."""
+    return apply("product", x, over)
 
 
 def mean(x: Value, over: Value = 1) -> Expr:

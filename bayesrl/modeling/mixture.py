@@ -142,8 +142,10 @@ class Mixture:
                 for name in (full, p.name):
                     owners.setdefault(kind + name, []).append((model, kind + p.name))
         refuse_unknown(given, owners, f"In {setting}, {self.name} cannot take", ModelError)
+        # What is stated for one component outranks what is stated for all.
+        ordered = sorted(given.items(), key=lambda item: item[0] != owners[item[0]][0][1])
         return [
-            {key: x for name, x in given.items() for owner, key in owners[name] if owner is model}
+            {key: x for name, x in ordered for owner, key in owners[name] if owner is model}
             for model in self.components
         ]
 

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import runpy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, overload
@@ -140,6 +140,10 @@ def mixture(*models: ModelLike, **settings: Any) -> Mixture:
         It works wherever a model does, except in fits of each person alone.
     """
     parts = tuple(part for model in models for part in get_model(model).components)
+    return _changed(Mixture(_distinct(parts), "|".join(part.name for part in parts)), settings)
+
+
+def _distinct(parts: Sequence[Model]) -> tuple[Model, ...]:
     for i, part in enumerate(parts):
         if any(same_model(part, earlier) for earlier in parts[:i]):
             raise ModelError(
@@ -147,7 +151,7 @@ def mixture(*models: ModelLike, **settings: Any) -> Mixture:
                 "person follows. Give each a name, and its own range or prior, as in get_model("
                 "'delta', name='fast', ranges={'alpha': (0.5, 1)})."
             )
-    return _changed(Mixture(parts, "|".join(part.name for part in parts)), settings)
+    return tuple(parts)
 
 
 def _changed(model: Mixture, settings: dict[str, Any]) -> Mixture:
@@ -165,7 +169,7 @@ def _changed(model: Mixture, settings: dict[str, Any]) -> Mixture:
         changes["shared"] = [*part.shared, *changes["shared"]]
         parts.append(get_model(part, **(settings if part.free else {}), **changes))
     return replace(
-        model, components=tuple(parts), share_priors={**model.share_priors, **priors}, **own
+        model, components=_distinct(parts), share_priors={**model.share_priors, **priors}, **own
     )
 
 

@@ -13,6 +13,7 @@ from bayesrl.modeling.maths import (
     mean,
     minimum,
     normal_cdf,
+    product,
     sigmoid,
     total,
     where,
@@ -129,5 +130,5 @@ def lba(value: Value, trial: Names, p: Names) -> Value:
     """A linear ballistic race (Brown & Heathcote, 2008), with contaminants."""
     racer = _Racer.of(value, trial, p)
     # A race that no one would finish is run again.
-    endless = exp(total(log(normal_cdf(-minimum(racer.speed, _SURE))), trial.offered))
+    endless = product(normal_cdf(-minimum(racer.speed, _SURE)), trial.offered)
     return log_race(trial.time - p.non_decision, *racer) - log(1 - endless)

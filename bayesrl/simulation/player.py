@@ -146,7 +146,8 @@ class Player:
         choice[trials.choice[rows] < 0], reward[np.isnan(trials.reward[rows])] = -1, np.nan
         time = np.broadcast_to(np.nan, choice.shape)
         if self.likelihood.model.timed:
-            time = np.where(noise.timing > 0, fields[:, TIME, :runs], np.nan)
+            timed = (noise.timing > 0) & ~self.likelihood.withheld[choice]
+            time = np.where(timed, fields[:, TIME, :runs], np.nan)
         return Played(choice, reward, time, place)
 
     def tally(

@@ -67,7 +67,8 @@ class DesignPlan(Replicated):
     def _successes(self) -> dict[str, pd.Series]:
         if self.effect:
             return {"interval": self.table.set_index(_CELL)["detected"]}
-        shares = {name: win_shares(self.table, name, [*_CELL, "replicate"]) for name in CRITERIA}
+        scored = [name for name in CRITERIA if self.table[name].notna().any()]
+        shares = {name: win_shares(self.table, name, [*_CELL, "replicate"]) for name in scored}
         return {
             name: table.apply(lambda row: row[row.name[0]], axis=1)
             for name, table in shares.items()

@@ -235,6 +235,26 @@ def test_a_users_own_race_of_exponentials():
         bayesrl.get_model(model, perseveration=True)
 
 
+@pytest.mark.parametrize("code", [0, 1.5])
+def test_a_withheld_response_has_no_time_however_it_is_written(code):
+    model = bayesrl.get_model("go_nogo+ddm", fixed={"drift": 1})
+    played = bayesrl.simulate("go_nogo", model, n_subjects=2, seed=1)
+    table, given = played.to_frame(), (played.model, played.parameters)
+    blank, coded = (
+        table.assign(rt=table["rt"].mask(table["choice"] == "nogo", x)) for x in (np.nan, code)
+    )
+    assert bayesrl.log_likelihood(coded, *given).equals(bayesrl.log_likelihood(blank, *given))
+    again = bayesrl.simulate(coded, *given, task="go_nogo", seed=2).table
+    assert again["rt"].isna().equals(again["choice"] == "nogo")
+
+
+def test_one_time_for_two_stages_is_refused():
+    played = bayesrl.simulate("two_step", "two_step+ddm", n_subjects=1, seed=1)
+    same = played.with_columns(rt=played.table["rt"].to_numpy()[::2].repeat(2))
+    with pytest.raises(bayesrl.DataError, match="rt1 and rt2"):
+        bayesrl.log_likelihood(same, played.model, played.parameters)
+
+
 def test_a_timed_rule_must_read_the_time():
     parts = dict.fromkeys(["earliest", "typical"], lambda *_: 1)
     with pytest.raises(bayesrl.ModelError, match=r"never uses trial\.time"):
@@ -253,7 +273,7 @@ def test_a_timed_rule_must_read_the_time():
         (lambda t: t.assign(rt=t["rt"].mask(t.index == 3, -0.2)), {}, r"row 4 .*'-0.2'.*blank"),
         (lambda t: t.assign(rt=t["rt"].astype(object).mask(t.index == 3, "slow")), {}, "'slow'"),
         (lambda t: t.assign(rt=t["rt"] * 50), {}, "unit is not evident.*time_unit"),
-        (lambda t: t.assign(rt=0.0), {"time_unit": "s"}, "this subject's longest"),
+        (lambda t: t.assign(rt=0.0), {"time_unit": "s"}, "these trials have none"),
         (lambda t: t, {"deadline": 3}, "row 4 .*past the deadline of 3 s"),
         (lambda t: t, {"deadline": 3000}, "must be in seconds"),
         (lambda t: t.assign(offered="A|B|C"), {}, "between two options"),

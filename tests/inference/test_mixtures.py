@@ -157,6 +157,8 @@ def test_settings_reach_the_components():
     )
     assert [p.name for p in model.free][:2] == ["delta_alpha", "decay_decay"]
     assert model.components[0].free[0].upper == 0.5
+    pair = bayesrl.mixture("delta", "decay", fixed={"delta_c": 1, "c": 2})
+    assert [part.fixed["c"] for part in pair.components] == [1, 2]
     habits = bayesrl.get_model(model, perseveration=True)
     assert [part.perseveration for part in habits.components] == [True, True, False]
 
@@ -166,6 +168,7 @@ def test_settings_reach_the_components():
     [
         (lambda t: bayesrl.mixture("delta"), "from 2 to 8"),
         (lambda t: bayesrl.mixture("delta", bayesrl.get_model("delta", name="b")), "has b twice"),
+        (lambda t: bayesrl.get_model("delta|delta+side_bias", side_bias=True), "twice"),
         (lambda t: bayesrl.mixture("delta", LEARNER), "names that differ"),
         (lambda t: bayesrl.mixture("delta+ddm", "random"), "not models of the same data"),
         (lambda t: bayesrl.mixture("delta", "random", fixed={"beta": 1}), "cannot take 'beta'"),

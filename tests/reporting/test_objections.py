@@ -39,6 +39,16 @@ def test_guessers_are_counted_and_set_apart(learners):
     assert "predicts at least as well" in " ".join(page.findings)
 
 
+def test_a_lead_that_comes_from_guessers_is_gone_without_them(learners):
+    table = pd.concat([learners, simulated("random", {}, 6, first=101)])
+    rival = bayesrl.get_model("delta", fixed={"alpha": 0.4, "c": 1.8}, name="known")
+    lapsing = bayesrl.get_model("delta", fixed={"alpha": 0.4})
+    report = bayesrl.analyse(table, [lapsing, rival], seed=1)
+    assert report.comparison.index[0] == "delta"
+    assert "With them set apart, delta has no clear lead" in " ".join(report.page.cautions)
+    assert "Guessers do not" in " ".join(bayesrl.analyse(learners, [rival], seed=1).page.findings)
+
+
 def test_a_poor_winner_leaves_much_unexplained_and_a_quick_report_does_not_ask(learners, tmp_path):
     fit = bayesrl.fit(learners, "sample_average", seed=1)
     assert "Much is left unexplained" in " ".join(bayesrl.write_report(fit, tmp_path).page.cautions)

@@ -52,7 +52,7 @@ class Behaviour:
     counted : ndarray, optional
         The rows that count; by default all.
     timed : ndarray, optional
-        The rows with a response time, where those are modelled.
+        The rows that can have a response time, where those are modelled.
 
     Attributes
     ----------

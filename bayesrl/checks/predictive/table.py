@@ -56,7 +56,7 @@ class PredictiveTable:
         self.trials, self.statistics, self.timed = trials, statistics, times is not None
         self.times = np.full(len(trials), np.nan) if times is None else times
         behaviour = partial(
-            Behaviour, trials, statistics, expected, timed=None if times is None else times >= 0
+            Behaviour, trials, statistics, expected, timed=trials.scored if self.timed else None
         )
         groups, within = splits(trials, by)
         # Each part of the rows, with the ways in which its subjects are grouped. The first is all.

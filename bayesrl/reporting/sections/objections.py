@@ -130,8 +130,6 @@ def _guessers(section: Section, analysis: Analysis) -> _Answer:
     best, found = analysis.ranking[0], try_guessers(analysis)
     if found is None:
         return _Answer("The best model is guessing itself.", True)
-    if not found.fit.converged:
-        raise BayesrlError("The mixture with guessing did not converge.")
     columns = {"parameter": PARAMETER} | INTERVAL_COLUMNS
     columns |= {f"{key}_apart": column for key, column in INTERVAL_COLUMNS.items()}
     columns["mean"] = Column("Everyone", significant)
@@ -150,8 +148,8 @@ def _guessers(section: Section, analysis: Analysis) -> _Answer:
         Table("guessers", "Who may be guessing", "The likeliest come first.", each, own),
     ]
     section.methods.append(
-        f"Guessers were set apart by a hierarchical mixture of {best} and random choice, with a "
-        "Dirichlet prior on the shares."
+        "Guessers were set apart by a hierarchical mixture that included random choice, and where "
+        "there were any, the two best models were fitted again without them."
     )
     return _guessers_answer(found, analysis)
 
@@ -165,6 +163,7 @@ def _guessers_answer(found: Guessers, analysis: Analysis) -> _Answer:
         f"the group's {name} is {significant(row['mean_apart'])}, not {significant(row['mean'])}"
         for name, row in found.estimates[found.estimates["moved"]].iterrows()
     ]
+    harms += [f"{name} loses most of its followers" for name in found.emptied]
     if found.lead and found.lead.behind:
         harms.insert(0, _outcome(found.lead, best, rivals[0]))
     elif _has_lead(analysis) and not (found.lead and found.lead.ahead):

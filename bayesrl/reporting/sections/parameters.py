@@ -94,6 +94,7 @@ def parameters(analysis: Analysis) -> Section | None:
 def _typical(analysis: Analysis) -> Table:
     rows = [
         {"model": name, "parameter": p.name, "meaning": p.description, "range": p.range_text}
+        | ({"range": "[0, 1]"} if p in analysis.models[name].shares else {})
         | dict(analysis.typical(name, p.name))
         | {"uninformed": p.name in analysis.fits[name].uninformed}
         for name in analysis.ranking
