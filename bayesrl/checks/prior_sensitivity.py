@@ -86,6 +86,9 @@ def prior_sensitivity(fit: Fit) -> PriorSensitivity:
     )
     correlations = [term.kind == "correlation" for term in terms]
     values[:, correlations] = np.tanh(values[:, correlations])
+    if weights_of := [fit.hierarchy.terms_of(p.name, "coefficient") for p in fit.model.shares]:
+        # The weights' common size is all prior, and no result depends on it.
+        values[:, weights_of] -= values[:, weights_of].mean(axis=1, keepdims=True)
     parts, centre, width = [], values.mean(axis=0), values.std(axis=0)
     for power in POWERS:
         log_weights, k = smooth_log_weights(untied((power - 1) * density))

@@ -137,14 +137,20 @@ class SimulationLoop(ChoiceLoop):
         return self._lanes(self.out, b.mul(index, self.stride))
 
 
-class ContingentLoop(SimulationLoop):
+class SoloLoop(SimulationLoop):
+    """Plays one run, where idle lanes would cost more than the wait for each trial does."""
+
+    lanes = 1
+
+
+class ContingentLoop(SoloLoop):
     """Plays a task in which earlier choices decide the context, and with it the offer.
 
     Players then differ in their offers, so there is one lane. The packed `Automaton` follows the
     settings, and a trial's offers are listed context by context.
     """
 
-    every_option, lanes = True, 1
+    every_option = True
 
     def _walk(self, first: Any, stop: Any) -> None:
         self.where = cgutils.alloca_once_value(self.b, I64(0))

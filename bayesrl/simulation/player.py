@@ -28,6 +28,7 @@ from bayesrl.simulation.loop import (
     UNIFORM,
     ContingentLoop,
     SimulationLoop,
+    SoloLoop,
     count_fields,
     first_gain,
 )
@@ -73,13 +74,15 @@ class Played(NamedTuple):
 class Player:
     """A model made ready to choose for itself on its trials' offers.
 
+    ``solo`` says that it will play one run at a time.
+
     Attributes
     ----------
     shown : ndarray or None
         [row, option]: whether its outcome is shown when it is not chosen.
     """
 
-    def __init__(self, likelihood: Likelihood, rewards: RewardSource) -> None:
+    def __init__(self, likelihood: Likelihood, rewards: RewardSource, solo: bool = False) -> None:
         trials = likelihood.trials
         self.offered, automaton = rewards.offered, rewards.automaton
         if likelihood.model.initial_value == BY_OFFER and rewards.kind == "task":
@@ -89,8 +92,9 @@ class Player:
             likelihood = likelihood.with_midpoints(offer_midpoints(trials, paid))
         self.likelihood, self.rewards = likelihood, rewards
         self.scale = float(settings_of(likelihood.model)["reward_scale"])
-        self.lanes, self.shown = 1 if automaton else PLAYERS, None
-        self.bound = self._contingent(automaton) if automaton else likelihood.bind(SimulationLoop)
+        loop = SoloLoop if automaton or (solo and likelihood.model.timed) else SimulationLoop
+        self.lanes, self.shown = loop.lanes, None
+        self.bound = self._contingent(automaton) if automaton else likelihood.bind(loop)
         if trials.outcomes is not None:
             rows = np.arange(len(trials))
             self.shown = ~np.isnan(trials.outcomes)
@@ -225,9 +229,9 @@ def _tally(
 class MixedPlayer:
     """A `Player` for a mixture, whose points are each assigned to a component."""
 
-    def __init__(self, likelihood: MixedLikelihood, rewards: RewardSource) -> None:
+    def __init__(self, likelihood: MixedLikelihood, rewards: RewardSource, solo: bool) -> None:
         self.likelihood, self.rewards = likelihood, rewards
-        self.parts = [Player(part, rewards) for part in likelihood.parts]
+        self.parts = [Player(part, rewards, solo) for part in likelihood.parts]
         self.offered, self.shown, self.noise = (
             rewards.offered,
             self.parts[0].shown,
@@ -243,16 +247,20 @@ class MixedPlayer:
         )
 
 
-def player_of(likelihood: AnyLikelihood, rewards: RewardSource) -> Player | MixedPlayer:
+def player_of(
+    likelihood: AnyLikelihood, rewards: RewardSource, solo: bool = False
+) -> Player | MixedPlayer:
     """Make a model or a mixture ready to choose for itself."""
     if isinstance(likelihood, MixedLikelihood):
-        return MixedPlayer(likelihood, rewards)
-    return Player(likelihood, rewards)
+        return MixedPlayer(likelihood, rewards, solo)
+    return Player(likelihood, rewards, solo)
 
 
-def play_once(player: Player | MixedPlayer, points: np.ndarray, rng: np.random.Generator) -> Trials:
+def play_once(
+    likelihood: AnyLikelihood, rewards: RewardSource, points: np.ndarray, rng: np.random.Generator
+) -> Trials:
     """Play each subject's trials at their own row of ``points``."""
-    trials = player.likelihood.trials
+    trials, player = likelihood.trials, player_of(likelihood, rewards, solo=True)
     noise = player.noise(rng, slice(None), 1)
     played = [
         player.play(s, point[None], noise.rows(trials.rows(s))) for s, point in enumerate(points)

@@ -17,7 +17,7 @@ from bayesrl.inference.results.fit import Fit
 from bayesrl.inference.results.posterior import name_draws
 from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.registry import ModelLike
-from bayesrl.simulation.player import play_once, player_of
+from bayesrl.simulation.player import play_once
 from bayesrl.simulation.populations import draw_effects, draw_groups
 from bayesrl.simulation.preparation import Preparation
 from bayesrl.simulation.rewards import RewardSource, reward_source
@@ -119,10 +119,10 @@ def simulate(
     if isinstance(likelihood, MixedLikelihood):
         names = np.array([part.name for part in likelihood.model.components])
         values["component"] = names[points[:, likelihood.weights].argmax(axis=1)]
-    player = player_of(likelihood, reward_source(prepared.trials, prepared.task, prepared.origin))
-    played = play_once(player, points, rng)
+    rewards = reward_source(prepared.trials, prepared.task, prepared.origin)
+    played = play_once(likelihood, rewards, points, rng)
     state = {f.name: getattr(played, f.name) for f in fields(Trials)}
-    state["notes"] = _notes(likelihood.model, player.rewards, seed)
+    state["notes"] = _notes(likelihood.model, rewards, seed)
     return Simulation(**state, model=likelihood.model, parameters=values, seed=seed, group=group)
 
 

@@ -14,7 +14,7 @@ from bayesrl.inference.results.fit import Fit
 from bayesrl.modeling.mixture import AnyModel
 from bayesrl.modeling.parameters import Parameter, is_number
 from bayesrl.modeling.registry import ModelLike
-from bayesrl.simulation.player import play_once, player_of
+from bayesrl.simulation.player import play_once
 from bayesrl.simulation.populations import draw_effects, draw_groups
 from bayesrl.simulation.preparation import read_design, usual_subjects
 from bayesrl.simulation.rewards import CopiedFrom, reward_source
@@ -99,8 +99,8 @@ class Scenario:
         hierarchy = self.lay_out(trials)
         group = self._group(hierarchy, rng)
         effects = draw_effects(hierarchy, group[None], rng)
-        player = player_of(hierarchy.likelihood(), reward_source(trials, self.task, origin))
-        played = play_once(player, effects[0], rng)
+        rewards = reward_source(trials, self.task, origin)
+        played = play_once(hierarchy.likelihood(), rewards, effects[0], rng)
         return replace(hierarchy, trials=played), Draws(group[None, None], effects[None])
 
     def lay_out(self, trials: Trials) -> Hierarchy:

@@ -188,4 +188,6 @@ def test_guessers_are_set_apart_in_the_hard_case(shared):
     fit = bayesrl.fit(shared / "cases/results/guessers.csv", "delta|random", seed=1)
     row = fit.summary().loc["group_delta_alpha"]
     assert row["lower"] < 0.4 < row["upper"]
+    moved = bayesrl.prior_sensitivity(fit).table.query("sensitive")["quantity"]
+    assert not moved.str.contains("share").any()
     assert ((fit.membership["random"] > 0.5) == (fit.trials.subjects > 100)).sum() >= 19
