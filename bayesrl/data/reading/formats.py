@@ -3,6 +3,7 @@
 import importlib
 import io
 import json
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable
@@ -34,7 +35,7 @@ def read_file(path: Path, layout: Layout) -> pd.DataFrame:
     """
     try:
         data, suffix = _unpack(path)
-        is_json = data.startswith((b"[{", b'{"'))  # servers save it as .txt too
+        is_json = re.match(rb'\s*(\[\s*)?\{\s*"', data)  # servers save it as .txt too
         frame = (_json if is_json else _READERS.get(suffix, read_text))(data, layout)
     except DataError as error:
         raise DataError(f"{path}: {error}") from None

@@ -89,6 +89,8 @@ def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
     frame = _split(text, delimiter, start, width)
     if "\n" in frame.iloc[-1, -1] and text.count('"') % 2:
         raise DataError(f"row {frame.index[-1]} opens a quotation mark and never closes it.")
+    if text.rstrip().count("\n") >= start + len(frame):
+        _check_quotes(frame, delimiter)
     first = list(zip(*(row for row in head[start:] if len(row) == width), strict=True))
     if layout.header in (None, True) and len(names) == width - 1 and "".join(first[-1]).strip():
         if len(set(first[0])) < len(first[0]):
@@ -102,6 +104,18 @@ def read_text(data: bytes, layout: Layout) -> pd.DataFrame:
     frame = unguarded(frame) if "'" in text else frame
     frame.attrs = {"names": names, "marks": ",." if european else ".,"}
     return frame
+
+
+def _check_quotes(frame: pd.DataFrame, delimiter: str) -> None:
+    """Refuse a cell, other than HTML, that has a whole row's separators for each line break."""
+    for _, column in frame.items():
+        for row, cell in column[column.str.contains("\n", regex=False)].items():
+            rows = cell.count("\n") * (frame.shape[1] - 1)
+            if cell.count(delimiter) == rows and not re.search("<[a-z/]", cell):
+                raise DataError(
+                    f"row {row} opens a quotation mark that takes in the rows below it: "
+                    f"{cell[:60]!r}. Delete the mark."
+                )
 
 
 def _has_thousands_points(sample: Sequence[str]) -> bool:
