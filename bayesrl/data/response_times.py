@@ -1,6 +1,7 @@
 """Response times: their column, their unit, and the times that are refused."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -19,14 +20,19 @@ _EVIDENT: dict[TimeUnit, tuple[float, float]] = {"s": (0.05, 20.0), "ms": (100.0
 # No person gives this many responses in just the same time.
 _TOO_REGULAR = 10
 _NAME = re.compile(r"(rt|reactiontime|responsetime|latency)(s|secs?|seconds|ms|msecs?)?")
+_THOUSANDS = r"[1-9]\d{0,2}[.,]\d{3}"
+
+
+def time_names(names: Iterable[object]) -> list[str]:
+    """Keep the names that response times usually have."""
+    return [str(x) for x in names if _NAME.fullmatch(re.sub(r"[\W_]", "", str(x).lower()))]
 
 
 def time_column(trials: Trials) -> str | None:
     """Name the column that holds response times, if there is one."""
     if "rt" in trials.table:
         return "rt"
-    found = [str(x) for x in trials.table if _NAME.fullmatch(re.sub(r"[\W_]", "", str(x).lower()))]
-    if len(found) > 1:
+    if len(found := time_names(trials.table)) > 1:
         raise DataError(
             f"The columns {listing(found)} could each be the response time. Say which, as in "
             f'columns.rt = "{found[0]}".'
@@ -39,6 +45,10 @@ def recorded_times(trials: Trials) -> np.ndarray:
     if (name := time_column(trials)) is None:
         return np.full(len(trials), np.nan)
     column = trials.table[name]
+    if column.dtype.kind not in "iuf" and (text := column.astype("str")).str.isdecimal().any():
+        unclear = trials.scored & text.str.fullmatch(_THOUSANDS).to_numpy(bool)
+        fix = 'Read the file with decimal = "." or decimal = ","'
+        _refuse(trials, unclear, "could be a fraction or thousands", fix)
     numbers = column if column.dtype.kind in "iuf" else column.astype(object)
     times = pd.to_numeric(numbers, errors="coerce").to_numpy(float, na_value=np.nan)
     bad = trials.scored & column.notna().to_numpy() & ~((times >= 0) & (times < np.inf))

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from bayesrl import DataError, read_trials
+from bayesrl.data.response_times import recorded_times, time_column
 
 HTML = '\n  <div style="float: left; width: 9em"><p>Press F, or J</p></div>' * 3
 
@@ -57,11 +58,11 @@ def save(rows, path):
     return path
 
 
-def as_told(source, setting):
+def as_told(source, setting, message="may be no trial"):
     """Read data that are refused, with the setting that the message gives."""
-    with pytest.raises(DataError, match="may be no trial") as refusal:
+    with pytest.raises(DataError, match=message) as refusal:
         read_trials(source)
-    line = re.search(rf"{setting} = \{{.*?\}}(?=\.)", str(refusal.value))[0]
+    line = re.search(rf'{setting} = (\{{.*?\}}(?=\.)|\[.*?\]|".*?")', str(refusal.value))[0]
     return read_trials(source, **tomllib.loads(line))
 
 
@@ -206,9 +207,171 @@ def test_bids(tmp_path):
 def test_bids_sessions_are_not_joined_unasked(tmp_path, settled):
     write_bids(tmp_path, "sub-01_ses-pre_task-a", "sub-01_ses-post_task-a")
     trials = settled(read_trials, tmp_path, "more than one file", {"same_id": "new_episode"})
-    assert trials.table["session"][trials.new_episode].tolist() == ["post", "pre"]
+    assert trials.table["session"][trials.new_episode].tolist() == ["pre", "post"]
 
 
 def test_any_column_can_be_the_response_time(read):
     table = read("id,choice,reward,rt,t / 1,A,1,9,0.5 / 1,B,0,8,", columns={"rt": "t"}).table
     assert_array_equal(table[["rt", "original_rt"]], [[0.5, 9], [np.nan, 8]])
+
+
+def screens(played, *kinds):
+    """Give each trial a row for each kind, which is a function of its key and reward."""
+    return [{"rt": rt} | kind(key, reward) for key, reward, rt in played for kind in kinds]
+
+
+def choice(key, reward):
+    return {"task": "choice", "response": key, "reward": reward}
+
+
+def unpaid(key, reward):
+    return choice(key, None)
+
+
+def feedback(key, reward):
+    return {"task": "feedback", "reward": reward}
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        [lambda k, r: choice(k, r) | {"choice": k}, lambda k, r: feedback(k, r) | {"choice": k}],
+        [lambda k, r: unpaid(k, r) | {"choice": k}, lambda k, r: feedback(k, r) | {"choice": k}],
+        [choice, lambda k, r: {"task": "mood", "response": str(k).upper(), "reward": r}],
+        [unpaid, lambda k, r: feedback(k, r) | {"response": "enter" if r else " "}],
+        [unpaid, lambda k, r: {"task": "rating", "response": "fj"[bool(r)]}, feedback],
+    ],
+)
+def test_a_second_screen_of_a_trial_is_no_second_choice(folder, kinds):
+    assert_holds(as_told(save(screens(session(), *kinds), folder / "a.json"), "keep"), session())
+
+
+@pytest.mark.parametrize("tag", ["block", "blockName", "condition", "trial_id"])
+def test_practice_is_found_in_any_column_of_periods(folder, tag):
+    rows = [row | {tag: "practice"} for row in screens(session(1), unpaid, feedback)]
+    rows += [row | {tag: "main"} for row in screens(session(), unpaid, feedback)]
+    assert_holds(as_told(save(rows, folder / "a.json"), "keep"), session())
+
+
+def test_choices_on_other_keys_are_not_lost(folder):
+    test = screens(session(1, "dk"), lambda key, _: {"task": "test", "response": key})
+    trials = as_told(save(screens(session(), choice) + test, folder / "a.json"), "keep")
+    assert (len(trials), trials.options) == (40, ("d", "f", "j", "k"))
+
+
+def test_a_reward_on_another_row_goes_to_its_own_choice(folder):
+    played, path = session(), folder / "a.json"
+    assert_holds(read_trials(save(screens(played, unpaid, feedback), path)), played)
+    early = save(screens(played, lambda _, r: {"task": "cue", "reward": r}, unpaid), path)
+    with pytest.raises(DataError, match='reward_from = "previous"'):
+        read_trials(early)
+    assert_holds(read_trials(early, reward_from="previous"), played)
+    made = [trial for trial in played if trial[0]]
+    kinds = [lambda k, _: choice(k, 0), lambda k, r: feedback(k, r) | {"reward_f": r}]
+    assert_holds(trials := read_trials(save(screens(made, *kinds), path)), made)
+    assert_array_equal(trials.table["reward_f"], trials.reward)
+    played = [("f", None, 400), ("j", 1, 90), ("j", 0, 400), ("f", 1, 400)]
+    trials = read_trials(save(screens(played, unpaid, feedback), path), keep={"rt": {"min": 200}})
+    assert_holds(trials, played[:1] + played[2:])
+
+
+@pytest.mark.parametrize("keep", [{}, {"trial_type": "html-response"}])
+def test_the_stimulus_tells_untagged_screens_apart(folder, keep):
+    kinds = (
+        lambda k, r: {"stimulus": "+"},
+        lambda k, r: {"stimulus": "pick", "response": k},
+        lambda k, r: {"stimulus": "result", "reward": r},
+    )
+    rows = [{"stimulus": "Welcome", "response": " "}, *screens(session(), *kinds)]
+    if keep:  # it does not tell the Welcome screen from a choice
+        rows.insert(0, {"trial_type": "preload"})
+    trials = read_trials(save(rows, folder / "a.json"), keep=keep)
+    assert_holds(trials, session())
+    assert "no choice: 'space'" in " ".join(trials.notes)
+
+
+def test_a_total_is_no_reward_and_a_well_learnt_cue_no_continue_button(folder):
+    played, path = [*session(), ("f", None, 400)], folder / "a.json"
+    rows = [*screens(played, unpaid, feedback), {"task": "end", "reward": 25}]
+    assert_holds(read_trials(save(rows, path)), played)
+    easy = [("f", 1, 400)] * 10
+    save(screens(played, choice) + screens(easy, lambda k, r: choice(k, r) | {"task": "a"}), path)
+    with pytest.raises(DataError, match="well-learnt cue or a Continue"):
+        read_trials(path)
+    assert_holds(read_trials(path, keep={"task": ["choice", "a"]}), played + easy)
+
+
+def test_several_people_in_one_jspsych_file(folder):
+    rows = screens(session(), choice)
+    rows = [row | {"run_id": run, "trial_index": i} for run in "ab" for i, row in enumerate(rows)]
+    trials = as_told(save(rows, folder / "a.json"), "columns.subject", "several people")
+    assert trials.subjects.tolist() == ["a", "b"]
+
+
+def test_a_second_component_of_psychopy():
+    second = psychopy(session(1), "more").rename(columns=lambda x: x.replace("pick", "pick_2"))
+    table = pd.concat([psychopy(session()), second])
+    assert_holds(as_told(table, "columns.choice", "different rows"), session() + session(1))
+
+
+def test_psychopy_s_short_names_copies_and_broken_off_files(tmp_path):
+    table = pd.concat([psychopy(session(1), "prac"), psychopy(session())])
+    table.assign(**{"trials.pick.keys": table["pick.keys"]}).to_csv(tmp_path / "a.csv", index=False)
+    psychopy([]).assign(participant=8).to_csv(tmp_path / "b.csv", index=False)
+    assert_holds(trials := as_told(tmp_path, "keep"), session())
+    assert "b.csv has no trials" in " ".join(trials.notes)
+
+
+def test_opensesame_s_response_may_be_a_later_screen_s():
+    table = pd.DataFrame(session(), columns=["response_pick", "reward", "response_time_pick"])
+    table = table.assign(subject_nr=3, response=table.index % 5, response_time=222)
+    assert_holds(as_told(table, "columns.choice", "could each be"), session())
+    table = table.rename(columns={"response_pick": "choice"})
+    assert time_column(read_trials(table)) is None
+
+
+def test_only_the_choice_s_own_time_is_copied(folder):
+    table = psychopy(session())
+    table.loc[1, "pick.rt"] = "[0.1, 0.6]"
+    assert np.isnan(read_trials(table).table["rt"].iloc[0])
+    table = table.rename(columns={"pick.keys": "choice"}).drop(columns="pick.rt")
+    assert time_column(read_trials(table.assign(**{"next.keys": "space"}))) is None
+    rows = screens(session(), unpaid, lambda k, r: feedback(k, r) | {"choice": k})
+    assert time_column(read_trials(save(rows, folder / "a.json"))) is None
+
+
+def test_times_that_may_have_thousands(read):
+    text = "id;choice;reward;rt / 1;A;1;669 / 1;B;0;1.464"
+    with pytest.raises(DataError, match="fraction or thousands"):
+        recorded_times(read(text))
+    assert recorded_times(read(text, decimal=",")).tolist() == [669, 1464]
+
+
+def test_gorilla_s_timeouts_are_missed_trials():
+    rows = []
+    for key, reward, rt in session():
+        rows += [("pick", "keyboard" if key else "timelimit", key, rt, reward)]
+        rows += [("result", "timelimit", None, 900, None)]
+    names = ["Screen Name", "Zone Type", "Response", "Reaction Time", "reward"]
+    table = pd.DataFrame(rows, columns=names).assign(**{"Participant Private ID": 1})
+    assert_holds(read_trials(table.rename_axis("Event Index")), session())
+
+
+def test_a_plain_table_with_onsets_keeps_its_missed_trials():
+    table = pd.DataFrame({"id": 1, "choice": ["A", "B", None, None, None], "reward": 1})
+    table = table.assign(onset=range(5), duration=1)
+    assert len(read_trials(table)) == len(read_trials(table.assign(trial_type="gain"))) == 5
+
+
+def test_bids_goes_by_onset_and_run(tmp_path):
+    for name, options in [("beh/sub-1_run-2", "CD"), ("func/sub-1_run-1", "AB")]:
+        (path := tmp_path / f"sub-1/{name}_events.tsv").parent.mkdir(parents=True)
+        table = pd.DataFrame({"onset": [10, 9], "duration": 1, "choice": [*options], "reward": 1})
+        table.to_csv(path, sep="\t", index=False)
+    assert read_trials(tmp_path).table["choice"].tolist() == [*"BADC"]
+
+
+def test_a_paid_none_may_be_a_choice_to_withhold():
+    table = pd.DataFrame({"id": 1, "choice": ["f", "j", "None", "None"], "reward": [1, 0, 1, 0]})
+    assert as_told(table, "codes.choice", "rewards that vary").options == ("f", "j", "nogo")
+    assert as_told(table, "missed", "rewards that vary").options == ("f", "j")

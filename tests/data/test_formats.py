@@ -383,3 +383,43 @@ def test_limits_on_size(read, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROWS", 19)
     with pytest.raises(DataError, match="more than 19 rows"):
         read(lines)
+
+
+def test_two_stray_quotation_marks_swallow_no_rows(read):
+    with pytest.raises(DataError, match="row 2 opens a quotation mark that takes in"):
+        read('id,choice,reward,x / 1,A,1,"hi / 1,B,0,x / 1,A,1,5" wide / 1,B,1,x')
+    assert len(read('id,choice,reward,x / 1,A,1,"well, / fine" / 1,B,1,x')) == 2
+
+
+def test_trials_and_people_in_one_workbook(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "a.xlsx") as book:
+        pd.DataFrame({"id": 1, "choice": [1, 2], "reward": 1}).to_excel(book, sheet_name="t")
+        pd.DataFrame({"id": [1], "age": 30}).to_excel(book, sheet_name="q", index=False)
+    assert read_trials(path, people={"path": str(path), "sheet": "q"}).table["age"].sum() == 60
+
+
+def test_indented_json_in_a_text_file(read):
+    text = '[ /   { "id": 1, "choice": "A", "reward": 1 }, /   { "id": 1, "choice": "B" } / ]'
+    assert len(read(text, "data.txt")) == 2
+
+
+def test_matlab_letters_and_loose_vectors(tmp_path):
+    person, path = {"id": 1, "choice": "LRL", "reward": [0, 1, 1]}, tmp_path / "m.mat"
+    for variables in ({"data": person}, person):
+        savemat(path, variables)
+        assert read_trials(path).table["choice"].tolist() == [*"LRL"]
+
+
+def test_matlab_structs_that_could_be_misread(tmp_path):
+    person, path = {"choice": [1, 2, 1], "reward": [0, 1, 1]}, tmp_path / "m.mat"
+    savemat(path, {"data": [person, person]})
+    assert "Each struct is one subject" in " ".join(read_trials(path).notes)
+    for data, message in [
+        ([person | {"subjName": x} for x in (2, 1)], 'columns.subject = "subjName"'),
+        (person | {"rt": [400, 500]}, "differ in length"),
+        ({name: [x, x] for name, x in person.items()}, "is a matrix"),
+        (np.array([[(*person.values(),)] * 3] * 2, [(x, "O") for x in person]), r"size \(2, 3\)"),
+    ]:
+        savemat(path, {"data": data})
+        with pytest.raises(DataError, match=message):
+            read_trials(path)

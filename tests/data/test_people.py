@@ -73,3 +73,7 @@ def test_it_may_lie_among_the_data_and_goes_into_a_starter(tmp_path):
     (study := tmp_path / "studies").mkdir()
     (study / "s.toml").write_text(starter_study(tmp_path, study, people=tmp_path / "q.csv"))
     assert read_trials(study / "s.toml").table["x"].sum() == 2
+
+
+def test_a_person_s_mean_time_is_no_trial_s(join):
+    assert "rt" not in join("id,rt / s2,400").table

@@ -11,6 +11,7 @@ from bayesrl.data.limits import MAX_OPTIONS
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import PAYING
 from bayesrl.data.reading.filters import rows_where
+from bayesrl.data.reading.layout import as_toml
 from bayesrl.data.reading.table import RawTable
 from bayesrl.errors import DataError
 from bayesrl.wording import count, listing, natural_key
@@ -127,19 +128,30 @@ def _responses(table: RawTable, placed: np.ndarray, options: set[str]) -> cells.
         labels = cells.relabel(lambda label, blank: "" if blank else label, labels, missed)
     labels = cells.relabel(cells.unlisted, labels)
     blanks = [x for x in labels.categories if x and cells.is_missing(x) and x not in options]
-    blanks = [x for x in blanks if options or not _is_key(table, labels, x)]
+    empty = [""] if (labels[~missed] == "").any() and "" not in codes else []
+    blanks = [x for x in [*blanks, *empty] if not _is_key(table, labels, x, bool(options)) and x]
     if unusual := [x for x in blanks if cells.match_key(x) not in cells.MISSING]:
         table.notes.append(f"A choice of {listing(unusual)} is missed, unless listed in options.")
     return cells.relabel(lambda label: "" if label in blanks else cells.plain_number(label), labels)
 
 
-def _is_key(table: RawTable, labels: cells.Labels, label: str) -> bool:
-    """Tell whether a mark such as . is a key like the other choices, and is paid as they are."""
+def _is_key(table: RawTable, labels: cells.Labels, label: str, stated: bool) -> bool:
+    """Tell whether a mark such as . is a key like others. Refuse a None that is paid as one."""
     others = [x for x in labels.categories if not cells.is_missing(x)]
-    if len(label) > 1 or not all(len(x) == 1 and not x.isdigit() for x in others):
+    like_keys = not stated and all(len(x) == 1 and not x.isdigit() for x in [label, *others])
+    withheld = (label.casefold() == "none" and not stated) or len(others) == 1
+    if not like_keys and not withheld:
         return False
     paid = [table.numbers(x, role) for role in PAYING for x in table.columns(role)]
-    return any(pd.Series(values[labels == label]).nunique() > 1 for values in paid)
+    varied = any(pd.Series(values[labels == label]).nunique() > 1 for values in paid)
+    codes = table.layout.codes.get("choice") or {x: x for x in others}
+    problem = (
+        "has rewards that vary, as if not responding were an option. If it is, set codes.choice = "
+        f"{as_toml(codes | {label: 'nogo'})}. If not, set missed = "
+        f"{as_toml([label])}."
+    )
+    table.refuse((labels == label) & (varied and not like_keys), table.roles["choice"][0], problem)
+    return varied
 
 
 def _from_positions(table: RawTable, responses: cells.Labels, placed: np.ndarray) -> cells.Labels:

@@ -47,7 +47,7 @@ _ROLES = [*SPELLINGS, "block", "outcomes", "forgone", "forced"]
 _ROLES += ["state", "stage", "first_choice", "multiplier", "rt"]
 PAYING = ("reward", "gain", "loss", "outcomes")  # the roles that can give a reward
 _SEVERAL = {"subject", "experiment", "episode", "phase", "offered", "reward", "block"}
-_SEVERAL |= {"outcomes", "forgone"}
+_SEVERAL |= {"outcomes", "forgone", "choice"}
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,7 @@ from bayesrl.data.reading.layout import FileEntry, Layout, People
 from bayesrl.data.reading.paths import bids_columns
 from bayesrl.data.reading.sources import table_from_files
 from bayesrl.data.reading.table import FILE, RawTable
+from bayesrl.data.response_times import time_names
 from bayesrl.data.trials import OPTIONAL_ROLES
 from bayesrl.wording import listing
 
@@ -85,7 +86,8 @@ def join_people(table: RawTable, folder: Path) -> None:
     taken = set(map(name_key, table.frame))
     for name in [name for name in people.frame if name not in keys.values()]:
         values = pd.api.extensions.take(_covariate(people, name), rows[ours.codes], allow_fill=True)
-        table.add(f"people_{name}" if name_key(name) in taken else name, values)
+        clash = name_key(name) in taken or time_names([name])  # a person's mean is no trial's time
+        table.add(f"people_{name}" if clash else name, values)
     table.notes += [f"Covariates are joined from {Path(entry.path).name}.", *people.notes]
     if absent := list(filter(None, ours.categories[rows < 0])):
         table.notes.append(f"It has no row for {listing(absent, 30)}, whose covariates are blank.")

@@ -23,7 +23,6 @@ class Export(NamedTuple):
     settings: dict[str, Any] = {}  # noqa: RUF012
     derived: Callable[[Callable[[str], np.ndarray]], dict[str, Any]] = lambda of: {}
     choice: str = ""  # where no column has a usual name
-    rt: str = ""
     screens: str = ""  # where not every row is a trial, the columns that tell rows' kinds apart
     shares_responses: bool = False  # every screen's response goes in the `choice` column
 
@@ -37,6 +36,11 @@ def _is_selection(table: RawTable) -> bool:
     return bool(pairs) and pairs <= _PAIRS.keys() and answers <= {"0", "1"} and not stated
 
 
+EITHER = " or "  # between the names of the columns that together hold the choice
+# The words by which a screen, a loop or a component says that it is not the task itself.
+PRACTICE = "practi[cs]e|(?<![a-z])(prac|demo(?![a-z])|tutorial)"
+ASIDE = "(?<![a-z])(?<!no.)(feedback|rating|confidence|instruct|survey|debrief)"
+_EVENTS = "(trial|event)type"
 _PAIRS = {a + b: f"{a}|{b}" for a, b in permutations("123456", 2)}
 _TAGS = r".*(task|screen|phase|part|stage|event|display|tag)(type|name|id)?|(is)?practi[cs]e"
 _TAGS += "|(trial|zone|response)?(type|name|label)"
@@ -52,7 +56,6 @@ EXPORTS = (
         "Gorilla's export",
         ("eventindex", "participantp(rivate|ublic)id"),
         choice="response",
-        rt="reactiontime",
         screens=_TAGS,
         shares_responses=True,
     ),
@@ -60,17 +63,20 @@ EXPORTS = (
         "PsychoPy's export",
         (".*this(rep|trial)?n", "expname|psychopyversion|.+keys"),
         choice=r".+\.(keys|clicked_name)",
-        rt=r".+\.(rt|time)",
         screens=".*thisn",
     ),
     Export(
         "OpenSesame's export",
         ("subjectnr", "responsetime.*|opensesameversion"),
-        choice="response_(?!time).+",
-        rt="responsetime.*",
+        choice="response(_(?!time).+)?",
         screens="practice",
     ),
-    Export("BIDS events", ("onset", "duration"), rt="responsetime", screens="(trial|event)type"),
+    Export(
+        "BIDS events",
+        ("onset", "duration"),
+        fits=lambda table: "_events." in table.sources[0].name or bool(named(table, _EVENTS)),
+        screens=_EVENTS,
+    ),
     Export(
         "hBayesDM's go/no-go layout: cue is the state, and keyPressed 1 is go and 0 is nogo",
         ("cue", "keypressed", "outcome"),

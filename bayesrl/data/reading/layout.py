@@ -117,6 +117,7 @@ class Layout(Format):
     same_id: Literal["different_people", "new_episode", "continue"] | None = None
     blocks: Literal["new_episode", "continue"] | None = None
     episodes: Literal["new_episode", "continue"] | None = None
+    reward_from: Literal["next", "previous"] | None = None
     match_case: bool | None = None
 
 

@@ -1,6 +1,6 @@
 """Giving the columns their roles, and settling by its values a role that a name only suggests."""
 
-import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,59 +8,63 @@ import pandas as pd
 from bayesrl.data.reading import cells
 from bayesrl.data.reading.columns import PAYING, find_roles, name_key, rival_error
 from bayesrl.data.reading.exports import Export, named
-from bayesrl.data.reading.screens import filled
+from bayesrl.data.reading.matlab import ELEMENT
+from bayesrl.data.reading.responses import copy_times, find_choice
 from bayesrl.data.reading.stages import find_two_choices
 from bayesrl.data.reading.table import FILE, RawTable
 from bayesrl.data.trials import changes
 from bayesrl.errors import DataError
 from bayesrl.wording import listing
 
-# Without these words, the names of a component's response and of its time are the same.
-_MEASURES = re.compile("keys$|clickedname$|rt$|time$|^response(time)?")
+_ID_LIKE = ".*(subj|partic).*|name|code|initials"
 
 
 def assign_roles(table: RawTable, export: Export) -> None:
     """Find each role's columns by the settings, their usual names, or the export's own."""
     roles = table.roles = find_roles(list(table.frame), table.layout, str(table))
     roles |= find_two_choices(list(table.frame), roles)
-    if "choice" not in roles and (found := _on_trials(table, named(table, export.choice))):
-        if len(found) > 1:
-            raise rival_error(str(table), "choice", found)
-        roles["choice"] = found
-    one_session = export.shares_responses and table.sources[0].path
-    if "subject" not in roles and (len(table.sources) > 1 or one_session):
-        table.add("subject", table.labels(FILE))
-        roles["subject"] = ["subject"]
-        table.notes.append("Each file is one subject, who is named after it.")
+    if "subject" not in roles:
+        _name_subjects(table, export)
+    responses = find_choice(table, export)
     stated = roles.keys() & table.layout.columns.keys() & {"offered", "episode"}
     for role in ("subject", "choice", next((x for x in PAYING if x in roles), "reward"), *stated):
-        _require(table, role)
-    _name_times(table, export)
+        _require(table, role, export)
+    copy_times(table, export, responses)
 
 
-def _name_times(table: RawTable, export: Export) -> None:
-    """Copy the stated response times to rt, or else those that the export has for the choice."""
-    times, choice = named(table, export.rt), table.roles["choice"][0]
-    own = [x for x in times if len({_MEASURES.sub("", name_key(y)) for y in (x, choice)}) == 1]
-    times = [] if named(table, "rt") else own or _on_trials(table, times)
-    times = table.columns("rt") if "rt" in table.layout.columns else times
-    if len(times) == 1 and times != ["rt"]:
-        if "rt" in table.frame:
-            table.add("original_rt", table.frame["rt"])
-        # Of a list of times, one for each key, the first is the response's.
-        table.add("rt", table.frame[times[0]].replace(r"^\[([^,\]]*).*", r"\1", regex=True))
+def _name_subjects(table: RawTable, export: Export) -> None:
+    """Without a column of ids, take each MATLAB struct or each file for a person, if it is one."""
+    pattern = "{subject}" + "".join(Path(table.sources[0].name).suffixes[-1:])
+    by_file = f'If a file is one person, give the files as a pattern such as "{pattern}".'
+    if ELEMENT in table.frame:
+        if (ids := named(table, _ID_LIKE)) or table.sources[1:] or table.layout.people:
+            raise table.error(
+                f"a struct may be a person or a block, and no field is a usual id. {by_file} If "
+                f'a struct is one, set columns.subject = "{[*ids, ELEMENT][0]}".'
+            )
+        table.roles["subject"] = [ELEMENT]
+        table.notes.append(f"Each struct is one subject, numbered from 1. {by_file}")
+    elif table.sources[1:] or (export.shares_responses and table.sources[0].path):
+        for name in named(table, "trialindex|eventindex") if export.shares_responses else []:
+            again = pd.Series(cells.joint(table.labels(FILE), table.labels(name))).duplicated()
+            problem = (
+                "comes twice, so the file may hold several people. Name their ids, as in "
+                f'columns.subject = "{[*named(table, f"{_ID_LIKE}|runid"), "..."][0]}", or save '
+                f"a file for each. {by_file}"
+            )
+            table.refuse(again.to_numpy() & (table.numbers(name) >= 0), name, problem)
+        table.add("subject", table.labels(FILE))
+        table.roles["subject"] = ["subject"]
+        table.notes.append("Each file is one subject, who is named after it.")
 
 
-def _on_trials(table: RawTable, names: list[str]) -> list[str]:
-    """Of several columns, keep those that are filled on most of the rows that have a reward."""
-    if len(names) < 2 or not (paid := filled(table, table.columns(*PAYING))).any():
-        return names
-    return [name for name in names if filled(table, [name])[paid].mean() > 0.5] or names
-
-
-def _require(table: RawTable, role: str) -> None:
+def _require(table: RawTable, role: str, export: Export) -> None:
     for source in table.sources:
         if role in table.roles and set(table.roles[role]) <= set(source.columns):
+            continue
+        begun = set(table.columns("choice", *PAYING)) & set(source.columns)
+        if role in table.roles and role != "subject" and export.choice and not begun:
+            table.notes.append(f"{source.name} has no trials, as if it was broken off.")
             continue
         by_name = ', or take it from the file name as in "{subject}.csv"' if source.path else ""
         fix = f'Name it, as in columns.{role} = "..."{by_name if role == "subject" else ""}.'

@@ -1,5 +1,6 @@
 """MATLAB files: a matrix with a row a trial, or structs with a vector a field."""
 
+import io
 import tempfile
 from pathlib import Path
 from statistics import mode
@@ -8,14 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesrl.data.reading.columns import ID_NAMES, known_names, name_key
+from bayesrl.data.reading.columns import ID_NAMES, SPELLINGS, known_names, name_key
 from bayesrl.data.reading.layout import Layout, only
+from bayesrl.data.response_times import time_names
 from bayesrl.errors import DataError
+
+ELEMENT = "struct_number"  # the column that counts the structs of an array without ids
 
 
 def read_matlab(data: bytes, layout: Layout) -> pd.DataFrame:
     """Read the one variable that can hold trials, or the stated one."""
     from pymatreader import read_mat
+    from scipy.io import whosmat
 
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "data.mat")).write_bytes(data)
@@ -26,9 +31,22 @@ def read_matlab(data: bytes, layout: Layout) -> pd.DataFrame:
     usual = [name for name, x in structs.items() if x and len(known & {*map(name_key, x[0])}) > 1]
     names = [] if layout.variable else sorted(matrices + usual)
     if not (names := names or sorted(name for name in found if structs[name] or name in matrices)):
-        raise DataError("it holds no struct or matrix. Save a table with table2struct first.")
+        loose = {name: x for name, x in found.items() if not name.startswith("__")}
+        if not any(getattr(x, "ndim", 0) == 1 and x.dtype.names is None for x in loose.values()):
+            raise DataError("it holds no struct or matrix. Save a table with table2struct first.")
+        return _rows(loose, layout, 1)
     if people := structs[name := only(names, layout.variable, "variable")]:
-        frames = [_rows(x, known, i) for i, x in enumerate(people, 1 if people[1:] else 0)]
+        # Of an array with several rows and columns, pymatreader gives only the first column.
+        for other, shape, kind in [] if b"7.3" in data[:10] else whosmat(io.BytesIO(data)):
+            if (other, kind) == (name, "struct") and max(shape) < np.prod(shape):
+                raise DataError(
+                    f"{name} is an array of structs of size {shape}. Save it as one row, with an "
+                    "id in each element and a person's elements in the order played."
+                )
+        frames = [_rows(x, layout, i) for i, x in enumerate(people, 1)]
+        nameless = all(name_key(field) not in ID_NAMES for x in frames for field in x)
+        if nameless and frames[1:] and max(map(len, frames)) > 1:
+            frames = [frame.assign(**{ELEMENT: i}) for i, frame in enumerate(frames, 1)]
         return pd.concat(frames, ignore_index=True)
     rows, columns = found[name].shape
     named = len(layout.header) if isinstance(layout.header, list) else 0
@@ -50,17 +68,26 @@ def _structs(value: Any) -> list[dict[str, Any]]:
     return [dict(zip(value, x, strict=True)) for x in zip(*value.values(), strict=True)]
 
 
-def _rows(struct: dict[str, Any], known: set[str], number: int) -> pd.DataFrame:
-    """Spread over rows a person, or a trial if it has no vector. A lone struct has `number` 0."""
+def _rows(struct: dict[str, Any], layout: Layout, number: int) -> pd.DataFrame:
+    """Spread over rows a person, or a trial if it has no vector."""
     fields = {name: np.array(struct[name], object) for name in sorted(struct)}
     fields = {name: x for name, x in fields.items() if x.size and not _structs(struct[name])}
+    known = known_names(layout) | set(map(name_key, time_names(fields)))
     vectors = {name: len(x) for name, x in fields.items() if x.ndim == 1}
+    choices = layout.columns.get("choice") or [x for tier in SPELLINGS["choice"] for x in tier]
+    for name in [x for x in fields if name_key(x) in map(name_key, map(str, choices))]:
+        if isinstance(struct[name], str) and known & {*map(name_key, vectors)}:  # as in 'LRLL'
+            fields[name], vectors[name] = np.array([*struct[name]], object), len(struct[name])
     roles = {name: n for name, n in vectors.items() if name_key(name) in known}
     if len(set(roles.values())) > 1:
-        raise DataError(f"in element {number or 1}, these fields differ in length: {roles}.")
+        raise DataError(f"in element {number}, these fields differ in length: {roles}. Mend them.")
+    if not roles and (grids := [x for x in fields if fields[x].ndim > 1 and name_key(x) in known]):
+        raise DataError(
+            f"its field {grids[0]!r} is a matrix, whose rows may be people, blocks or trials. Save "
+            "a struct array with an element a person and a vector a field."
+        )
     length = mode((roles or vectors).values() or [min(1, len(fields))])
-    nameless = number and length > 1 and set(map(name_key, fields)).isdisjoint(ID_NAMES)
-    columns: dict[str, Any] = {"subject": number} if nameless else {}
+    columns: dict[str, Any] = {}
     for name, values in fields.items():
         if values.ndim == 0 or values.shape == (length,):
             columns[name] = np.broadcast_to(values, length)

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from bayesrl.data.reading.formats import EXTENSIONS
 from bayesrl.errors import DataError
@@ -13,6 +14,7 @@ _FIELD = r"\{(\w+)\}"
 _WILDCARDS = {r"\*\*/": "(?:.*/)?", r"\*": "[^/]*?", r"\?": "[^/]"}
 _ASIDE = (".", "~$", "readme", "license", "licence")
 _BIDS_ENTITIES = {"sub": "subject", "ses": "session", "run": "run"}
+_FIRST_SESSIONS = ("pre", "base", "before")
 
 
 def bids_columns(path: Path) -> dict[str, str]:
@@ -37,12 +39,20 @@ def expand(pattern: str, folder: Path) -> dict[Path, dict[str, str]]:
         for name in glob.glob(wild, root_dir=folder, recursive=True):  # noqa: PTH207 (if absolute)
             if match := re.fullmatch(regex, Path(name).as_posix()):
                 found[folder / name] = dict(zip(parts[1::2], match.groups(), strict=True))
-    if not (files := sorted(filter(Path.is_file, found), key=lambda x: natural_key(str(x)))):
+    if not (files := sorted(filter(Path.is_file, found), key=_order)):
         raise DataError(
             f"No data file was found at {path}. Check the path. Those in a study file start from "
             "its own folder, or from the data folder (--data-dir) if one is given."
         )
     return {file: found[file] for file in files}
+
+
+def _order(path: Path) -> list[Any]:
+    """Sort files by name, but BIDS files first by person, session and run."""
+    found = bids_columns(path)
+    subject, session, run = (found.get(name, "") for name in _BIDS_ENTITIES.values())
+    later = not session.lower().startswith(_FIRST_SESSIONS)
+    return [natural_key(subject), later, *map(natural_key, (session, run, str(path)))]
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -18,8 +18,8 @@ _FILES = {"file", "filename", "datafile", "sourcefile"}
 _STUDIES = {"study", "studyname", "studyid", "dataset", "expname", "experimentname", *_FILES}
 _BETWEEN_PEOPLE = {"group", "grp", "cohort", "diagnosis", "site", "sample", *_STUDIES}
 _CONDITIONS = {"condition", "cond", "treatment", "drug", *_BETWEEN_PEOPLE}
-# NA is not among these, as it may be someone's initials.
-_NO_ID = re.compile(r"(?i)|n/a|n\.a\.|<na>|nan|null|\.|-?inf(inity)?|#n/a|#[a-z/0]+[!?]")
+# Spreadsheets' errors are no ids either. NA is, as it may be someone's initials.
+_NO_ID = "|".join([*map(re.escape, cells.MISSING - {"na"}), "-?inf(inity)?|#[a-z/0]+[!?]"])
 _ONE_PERSON = 'If they are one, set same_id = "new_episode" if learning restarts, or "continue".'
 
 
@@ -32,7 +32,9 @@ def map_labels(table: RawTable) -> None:
         roles["episode"] = list(dict.fromkeys([*roles.get("episode", []), *roles["block"]]))
         table.notes.append(f"Learning starts afresh with each {' and '.join(roles['episode'])}.")
     for name in roles["subject"]:
-        no_id = cells.where(_NO_ID.fullmatch, table.labels(name, "subject"))
+        no_id = cells.where(
+            re.compile(_NO_ID, re.IGNORECASE).fullmatch, table.labels(name, "subject")
+        )
         table.refuse(no_id, name, "is not an id. Fill it in, or drop the row.")
     table.check_codes("phase")
     for role in LABELS:
@@ -69,6 +71,8 @@ def settle_ids(table: RawTable) -> list[str]:
         table.notes.append(f"An id in more than one {name} is read as: {answer.replace('_', ' ')}.")
         if answer == "continue":
             continued.append(column)
+            order = listing(split[table.person == table.person[0]].unique().tolist(), 6)
+            table.notes.append(f"The first subject's rows come in the order: {order}.")
         else:
             _divide(table, "experiment" if answer == "different_people" else "episode", split)
     if trial is None:  # trial numbers would repeat, which `order` refuses

@@ -37,8 +37,10 @@ def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout)
     people = layout.people and (folder / Path(layout.people.path).expanduser()).resolve()
     total = 0
     for entry in entries:
-        for path, captured in expand(entry.path, folder).items():
-            if path.resolve() == people:
+        for path, captured in (found := expand(entry.path, folder)).items():
+            if path.resolve() == people and (
+                len(found) > 1 or len(entries) > 1
+            ):  # else another sheet
                 continue
             if path.resolve() in sources:
                 raise DataError(f"{path} is listed twice. List each file once.")
@@ -49,6 +51,9 @@ def table_from_files(entries: Sequence[FileEntry], folder: Path, layout: Layout)
             old = [find_column(list(frame), name, str(path)) for name in entry.rename]
             frame = frame.rename(columns=dict(zip(old, entry.rename.values(), strict=True)))
             own = {usual_role(name) or name_key(name) for name in frame}
+            if "_events." in path.name and "onset" in frame and "run" not in own:  # in any order
+                onsets = pd.to_numeric(frame["onset"], errors="coerce").ffill().fillna(-np.inf)
+                frame = frame.iloc[np.argsort(onsets.to_numpy(), kind="stable")]
             entities = {key: x for key, x in bids_columns(path).items() if key not in own}
             for name, value in (entities | captured | entry.set).items():
                 alike = {old: f"original_{old}" for old in frame if name_key(old) == name_key(name)}

@@ -60,6 +60,11 @@ class RawTable:
         return cells.joint(*(self.mapped[x] for x in ("experiment", "subject") if x in self.mapped))
 
     @property
+    def sitting(self) -> np.ndarray:
+        """A number for each row's file and id, before the subjects are mapped."""
+        return cells.joint(self.labels(FILE), *self.labels_of("subject"))
+
+    @property
     def new_episode(self) -> np.ndarray:
         """True where learning starts afresh, once the rows are sorted."""
         return changes(self.person, self.mapped.get("episode", self.mapped["subject"]))
@@ -87,6 +92,10 @@ class RawTable:
     def labels_of(self, *roles: str) -> list[Labels]:
         """Read as labels each column that has one of these roles."""
         return [self.labels(name, role) for role in roles for name in self.columns(role)]
+
+    def filled(self, names: list[str], role: str = "") -> np.ndarray:
+        """Mark the rows that have a value in any of some columns."""
+        return ~np.all([cells.where(cells.is_missing, self.labels(x, role)) for x in names], axis=0)
 
     def check_codes(self, role: str, needed: np.ndarray | bool = True) -> None:
         """Refuse a value that the role's codes, if it has any, do not cover."""
