@@ -131,3 +131,13 @@ def test_so_is_one_without_states():
     trials = Trials.from_table(pd.DataFrame({"subject": 1, "choice": list("ABC"), "reward": 1}))
     with pytest.raises(DataError, match="not on offer"):
         replace(trials, pairs=trials.pairs[:2]).validated()
+
+
+def test_one_mistyped_second_state_is_refused_in_a_short_file():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        rng.integers(1, 3, (40, 4)), columns=["choice1", "state2", "choice2", "reward"]
+    )
+    table.loc[7, "state2"] = 12
+    with pytest.raises(bayesrl.DataError, match="may be a slip"):
+        bayesrl.read_trials(table.assign(subject=1))

@@ -30,7 +30,8 @@ def map_state(table: RawTable) -> None:
         fix = 'Fill it in, or set columns.state = "" if the column is something else.'
         table.refuse(needed & (state == ""), name, f"leaves the state of a choice open. {fix}")
         counts = pd.Series(cells.tally(state))
-        rare = state.isin([] if stated else counts.index[counts < _RARE * counts.mean()])
+        lone = (counts == 1) & (counts.median() >= _TRIALS_A_STATE)
+        rare = state.isin([] if stated else counts.index[lone | (counts < _RARE * counts.mean())])
         fix = f'Correct it, or if it is a state set columns.state = "{name}".'
         table.refuse(rare, name, f"is hardly ever the state, and may be a slip. {fix}")
 
