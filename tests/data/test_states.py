@@ -139,5 +139,5 @@ def test_one_mistyped_second_state_is_refused_in_a_short_file():
         rng.integers(1, 3, (40, 4)), columns=["choice1", "state2", "choice2", "reward"]
     )
     table.loc[7, "state2"] = 12
-    with pytest.raises(bayesrl.DataError, match="may be a slip"):
-        bayesrl.read_trials(table.assign(subject=1))
+    with pytest.raises(DataError, match="may be a slip"):
+        read_trials(table.assign(subject=1))
