@@ -19,6 +19,7 @@ CASES: list[Case] = [
     (WORTHY, "delta+epsilon_greedy", {}, False),
     (WORTHY, "decay", {"c": "phase"}, True),
     (WORTHY, "delta_forgetting", {}, True),
+    (WORTHY, "delta|decay|random", {}, False),
     (IGT, "pvl_delta", {}, True),
     (IGT, "orl", {}, True),
     (IGT, "vpp", {}, True),
