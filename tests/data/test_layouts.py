@@ -310,3 +310,9 @@ def test_mistakes_are_named(read, lines, settings, message):
 def test_limits(choice, message):
     with pytest.raises(DataError, match=message):
         read_trials(pd.DataFrame({"subject": 1, "choice": choice, "reward": 1}))
+
+
+def test_an_id_mistyped_on_one_row_is_named(read):
+    clean = "subject,choice,reward" + "".join(f" / {x},A,1 / {x},B,0" * 6 for x in (1, 2))
+    assert "very few" not in " ".join(read(clean).notes)
+    assert "check their ids: 22." in " ".join(read(f"{clean} / 22,A,1").notes)

@@ -37,6 +37,7 @@ def build_trials(table: RawTable, folder: Path) -> Trials:
     order.map_trial(table)
     continued = people.settle_ids(table)
     people.leave_out_idle(table)
+    people.note_brief(table)
     options = list_options(table)
     map_rewards(table, options)
 

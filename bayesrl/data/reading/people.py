@@ -20,6 +20,7 @@ _BETWEEN_PEOPLE = {"group", "grp", "cohort", "diagnosis", "site", "sample", *_ST
 _CONDITIONS = {"condition", "cond", "treatment", "drug", *_BETWEEN_PEOPLE}
 # Spreadsheets' errors are no ids either. NA is, as it may be someone's initials.
 _NO_ID = "|".join([*map(re.escape, cells.MISSING - {"na"}), "-?inf(inity)?|#[a-z/0]+[!?]"])
+_BRIEF_SHARE = 0.1  # of the median person's rows
 _ONE_PERSON = 'If they are one, set same_id = "new_episode" if learning restarts, or "continue".'
 
 
@@ -84,9 +85,16 @@ def leave_out_idle(table: RawTable) -> None:
     """Leave out the people who made no choice."""
     if (missed := table.mapped["choice"] == "").any():
         idle = ~np.isin(person := table.person, person[~missed], kind="table")
-        ids = [table.mapped[x][idle] for x in ("experiment", "subject") if x in table.mapped]
-        names = list(dict.fromkeys(map(cells.joined, *ids)))
-        table.leave_out(idle, f"of subjects with no usable choice: {listing(names, 30)}")
+        table.leave_out(idle, f"of subjects with no usable choice: {_names(table, idle)}")
+
+
+def note_brief(table: RawTable) -> None:
+    """Name the people with very few rows, as a mistyped id looks like someone who quit."""
+    rows = np.bincount(person := table.person)
+    if len(person) and (brief := rows[person] <= _BRIEF_SHARE * np.median(rows[rows > 0])).any():
+        table.notes.append(
+            f"These subjects have very few trials, so check their ids: {_names(table, brief)}."
+        )
 
 
 def read_periods(table: RawTable, continued: list[str]) -> Periods:
@@ -94,6 +102,11 @@ def read_periods(table: RawTable, continued: list[str]) -> Periods:
     periods = {name or "file": table.labels(name) for name in continued}
     periods |= {role: table.mapped[role] for role in ("episode", "phase") if role in table.mapped}
     return periods | {name: table.labels(name) for name in table.columns("block", "state")}
+
+
+def _names(table: RawTable, rows: np.ndarray) -> str:
+    ids = [table.mapped[x][rows] for x in ("experiment", "subject") if x in table.mapped]
+    return listing(list(dict.fromkeys(map(cells.joined, *ids))), 30)
 
 
 def _divide(table: RawTable, role: str, split: cells.Labels) -> None:
