@@ -91,7 +91,7 @@ def leave_out_idle(table: RawTable) -> None:
 def note_brief(table: RawTable) -> None:
     """Name the people with very few rows, as a mistyped id looks like someone who quit."""
     rows = np.bincount(person := table.person)
-    if len(person) and (brief := rows[person] <= _BRIEF_SHARE * np.median(rows[rows > 0])).any():
+    if (brief := rows[person] <= _BRIEF_SHARE * np.median(rows[rows > 0])).any():
         table.notes.append(
             f"These subjects have very few trials, so check their ids: {_names(table, brief)}."
         )
